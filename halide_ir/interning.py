@@ -1,0 +1,122 @@
+"""Immutable records that exist once per value, so that `==` is identity and hashing is O(1)."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, dataclass_transform
+
+_DERIVED = object()
+_lock = threading.RLock()
+
+
+class _Entry(weakref.ref[Any]):
+    __slots__ = ("key",)
+    key: tuple[object, ...]
+
+
+_table: dict[tuple[object, ...], _Entry] = {}
+
+
+def _forget(entry: _Entry, table: dict[Any, _Entry] = _table, lock: Any = _lock) -> None:
+    # The defaults keep this working while the interpreter shuts down.
+    with lock:
+        if table.get(entry.key) is entry:
+            del table[entry.key]
+
+
+def derived(*, init: Literal[False] = False) -> Any:
+    """Declare an attribute that the record works out for itself, and that is no argument."""
+    return _DERIVED
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(derived,))
+class _InternedClass(type):
+    """Turns annotations into slots and constructor arguments, as `dataclass` does."""
+
+    def __new__(mcs, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> type:
+        annotations = namespace.get("__annotations__", {})
+        declared = [key for key, hint in annotations.items() if "ClassVar" not in str(hint)]
+        values = {key: namespace.pop(key) for key in declared if key in namespace}
+        own_fields = [key for key in declared if values.get(key) is not _DERIVED]
+        new_slots = [key for key in declared if not any(hasattr(base, key) for base in bases)]
+        namespace["__slots__"] = (*namespace.get("__slots__", ()), *new_slots)
+        cls: Any = super().__new__(mcs, name, bases, namespace)
+        inherited = getattr(cls, "__match_args__", ())
+        cls.__match_args__ = (*inherited, *own_fields)  # type: ignore[misc]
+        cls._defaults = cls._defaults | {key: values[key] for key in own_fields if key in values}
+        return cls  # type: ignore[no-any-return]
+
+    if not TYPE_CHECKING:  # Type checkers use the signature that the fields declare.
+
+        def __call__(cls, *fields, **named):
+            if named or len(fields) != len(cls.__match_args__):
+                fields = _complete(cls, fields, named)
+            key = (cls, *fields)
+            if cls._key is not None:
+                fields, key = cls._key(fields)
+            entry = _table.get(key)
+            if entry is not None and (record := entry()) is not None:
+                return record
+            return _create(cls, fields, key)
+
+
+def _complete(cls: Any, given: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+    missing = cls.__match_args__[len(given) :]
+    values = cls._defaults | named
+    if len(given) > len(cls.__match_args__) or not named.keys() <= set(missing) <= values.keys():
+        raise TypeError(f"{cls.__name__} takes the arguments {', '.join(cls.__match_args__)}")
+    return (*given, *[values[name] for name in missing])
+
+
+def _create(cls: Any, fields: tuple[Any, ...], key: tuple[object, ...]) -> Any:
+    record = object.__new__(cls)
+    for name, value in zip(cls.__match_args__, fields, strict=True):
+        initialise(record, name, value)
+    record._finish()
+    with _lock:
+        # Another thread may have made the same record in the meantime.
+        entry = _table.get(key)
+        if entry is not None and (rival := entry()) is not None:
+            return rival
+        entry = _table[key] = _Entry(record, _forget)
+        entry.key = key
+    return record
+
+
+initialise = object.__setattr__
+"""Sets a `derived` attribute."""
+
+
+class Interned(metaclass=_InternedClass):
+    """Base of types and nodes. A record is forgotten when nothing refers to it."""
+
+    __slots__ = ("__weakref__",)
+    _defaults: ClassVar[dict[str, Any]] = {}
+    # Optionally maps the arguments to their canonical form and to the key that identifies it.
+    _key: ClassVar[Any] = None
+
+    def _finish(self) -> None:
+        """Check the fields and set the derived attributes. Runs once per value."""
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The constructor's arguments, by name."""
+        names: tuple[str, ...] = self.__match_args__
+        return {name: getattr(self, name) for name in names}
+
+    def replace(self, **changes: Any) -> Self:
+        """This record with some fields changed."""
+        return type(self)(*(self.fields | changes).values())
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{type(self).__name__} is immutable; use .replace({name}=...)")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"{type(self).__name__} is immutable")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(self.fields.values())
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self

@@ -1,0 +1,115 @@
+"""What all nodes share: their children, and the few facts that need no context."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, Final, Self
+
+from halide_ir.interning import Interned, derived, initialise
+from halide_ir.types import IRTypeError, Type
+
+
+class Trait:
+    """Bits of `Node.traits`. Each says that the node, or one inside it, ..."""
+
+    EFFECT: Final = 1
+    """is an impure call."""
+    READS: Final = 2
+    """is a call that reads state, and changes none."""
+    LOADS: Final = 4
+    BINDS: Final = 8
+    """binds a name."""
+    LOOPS: Final = 16
+    STRICT: Final = 32
+    """is a `strict_*` float operation."""
+
+
+_MAX_SIZE = 1 << 40
+
+
+class Node(Interned):
+    """A node of the IR. Equal nodes are one object, so expressions are DAGs."""
+
+    children: tuple[Node, ...] = derived()
+    """In the order of the fields."""
+    traits: int = derived()
+    size: int = derived()
+    """How many nodes it has as a tree, that is when printed. Saturates at 2**40."""
+    _free: tuple[frozenset[str], frozenset[str]] | None = derived()
+    _own_traits: ClassVar[int] = 0
+
+    def _finish(self) -> None:
+        children: list[Node] = []
+        names: tuple[str, ...] = self.__match_args__
+        for name in names:
+            value = getattr(self, name)
+            if isinstance(value, Node):
+                children.append(value)
+            elif type(value) is tuple and value and isinstance(value[0], Node):
+                children += value
+        try:
+            self._check()
+            traits, size = self._own_traits, 1
+            for child in children:
+                traits |= child.traits
+                size += child.size
+        except AttributeError as error:
+            found = type(error.obj).__name__
+            raise IRTypeError(f"{type(self).__name__} cannot hold a {found}") from None
+        initialise(self, "children", tuple(children))
+        initialise(self, "traits", traits)
+        initialise(self, "size", size if size < _MAX_SIZE else _MAX_SIZE)
+        initialise(self, "_free", None)
+
+    def _check(self) -> None:
+        """Raise IRTypeError if the node is ill typed. An expression also sets its type."""
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether it is free of impure calls. It may still load, or store."""
+        return not self.traits & Trait.EFFECT
+
+    def with_children(self, children: Iterable[Node]) -> Self:
+        """The same operation on other children."""
+        children = tuple(children)
+        if children == self.children:
+            return self
+        supply = iter(children)
+        return type(self)(*[_refill(value, supply) for value in self.fields.values()])
+
+    def __str__(self) -> str:
+        from halide_ir.text.printer import to_text  # The printer needs every node class.
+
+        return to_text(self)
+
+    def __repr__(self) -> str:
+        text = str(self).strip() if self.size <= 200 else f"of {self.size} nodes"
+        return f"<{type(self).__name__} {text}>"
+
+
+def _refill(value: Any, supply: Iterator[Node]) -> Any:
+    if isinstance(value, Node):
+        return next(supply)
+    if type(value) is tuple and value and isinstance(value[0], Node):
+        return tuple([next(supply) for _ in value])
+    return value
+
+
+class Expr(Node):
+    type: Type = derived()
+
+
+class Stmt(Node):
+    pass
+
+
+def expect(operation: str, what: str, found: Type, wanted: Type) -> None:
+    if found is not wanted:
+        raise IRTypeError(f"{operation} needs {what} of type {wanted}, not {found}")
+
+
+def common_type(operation: str, a: Expr, b: Expr) -> Type:
+    """The one type of two operands. Handles match whatever they point to."""
+    if a.type is not b.type and not (a.type.is_handle and b.type.is_handle):
+        raise IRTypeError(f"{operation} needs operands of one type, not {a.type} and {b.type}")
+    return a.type

@@ -1,0 +1,360 @@
+"""Expression nodes. Operands never convert implicitly."""
+
+from __future__ import annotations
+
+import operator
+import struct
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
+
+from halide_ir.interning import initialise
+from halide_ir.nodes.base import Expr, Node, Trait, common_type, expect
+from halide_ir.nodes.purity import Purity, purity_of
+from halide_ir.types import BOOL, Bool, Handle, IRTypeError, Kind, Type
+
+Key = tuple[tuple[Any, ...], tuple[Any, ...]]
+
+
+class IntImm(Expr):
+    """A scalar constant of an integer type, bool included."""
+
+    type: Type
+    value: int
+
+    @classmethod
+    def _key(cls, fields: tuple[Any, ...]) -> Key:
+        fields = (fields[0], operator.index(fields[1]))
+        return fields, (cls, *fields)
+
+    def _check(self) -> None:
+        if not (self.type.is_integer and self.type.lanes == 1 and self.type.holds(self.value)):
+            raise IRTypeError(f"{self.value} is not a constant of type {self.type}")
+
+
+class FloatImm(Expr):
+    """A scalar float constant, rounded to its type. 0.0 and -0.0 are different nodes."""
+
+    type: Type
+    value: float
+
+    @classmethod
+    def _key(cls, fields: tuple[Any, ...]) -> Key:
+        float_type, value = fields
+        if not float_type.is_float or float_type.lanes != 1:
+            raise IRTypeError(f"{value} is not a constant of type {float_type}")
+        value = float_type.round(float(value))
+        return (float_type, value), (cls, float_type, struct.pack("d", value))
+
+
+class StringImm(Expr):
+    value: bytes
+
+    def _check(self) -> None:
+        initialise(self, "type", Handle("char const *"))
+
+
+class Variable(Expr):
+    type: Type
+    name: str
+
+
+class Cast(Expr):
+    type: Type
+    value: Expr
+
+    def _check(self) -> None:
+        if self.type.lanes != self.value.type.lanes:
+            raise IRTypeError(f"a cast cannot change lanes, from {self.value.type} to {self.type}")
+
+
+class Reinterpret(Expr):
+    """The same bits, as another type."""
+
+    type: Type
+    value: Expr
+
+    def _check(self) -> None:
+        old, new = self.value.type, self.type
+        if old.bits * old.lanes != new.bits * new.lanes and old.kind is not Kind.OPAQUE:
+            raise IRTypeError(f"reinterpret cannot change the size, from {old} to {new}")
+
+
+class Binary(Expr):
+    """An operation on two operands of one type."""
+
+    a: Expr
+    b: Expr
+    symbol: ClassVar[str]
+
+    def with_children(self, children: Iterable[Node]) -> Self:
+        return type(self)(*children)  # type: ignore[arg-type]
+
+
+class Arithmetic(Binary):
+    def _check(self) -> None:
+        shared = common_type(f"'{self.symbol}'", self.a, self.b)
+        if shared.is_handle:
+            raise IRTypeError(f"'{self.symbol}' needs numbers, not {shared} and {self.b.type}")
+        initialise(self, "type", shared)
+
+
+class Add(Arithmetic):
+    symbol = "+"
+
+
+class Sub(Arithmetic):
+    symbol = "-"
+
+
+class Mul(Arithmetic):
+    symbol = "*"
+
+
+class Div(Arithmetic):
+    """Euclidean on integers, and 0 for a zero divisor."""
+
+    symbol = "/"
+
+
+class Mod(Arithmetic):
+    """Never negative on integers, and 0 for a zero divisor."""
+
+    symbol = "%"
+
+
+class Min(Arithmetic):
+    symbol = "min"
+
+
+class Max(Arithmetic):
+    symbol = "max"
+
+
+class Comparison(Binary):
+    def _check(self) -> None:
+        lanes = common_type(f"'{self.symbol}'", self.a, self.b).lanes
+        initialise(self, "type", BOOL.with_lanes(lanes))
+
+
+class EQ(Comparison):
+    symbol = "=="
+
+
+class NE(Comparison):
+    symbol = "!="
+
+
+class LT(Comparison):
+    symbol = "<"
+
+
+class LE(Comparison):
+    symbol = "<="
+
+
+class GT(Comparison):
+    symbol = ">"
+
+
+class GE(Comparison):
+    symbol = ">="
+
+
+class Logical(Binary):
+    """Evaluates both operands."""
+
+    def _check(self) -> None:
+        shared = common_type(f"'{self.symbol}'", self.a, self.b)
+        if not shared.is_bool:
+            raise IRTypeError(f"'{self.symbol}' needs uint1 operands, not {shared} and {shared}")
+        initialise(self, "type", shared)
+
+
+class And(Logical):
+    symbol = "&&"
+
+
+class Or(Logical):
+    symbol = "||"
+
+
+class Not(Expr):
+    a: Expr
+
+    def _check(self) -> None:
+        expect("'!'", "an operand", self.a.type, BOOL.with_lanes(self.a.type.lanes))
+        initialise(self, "type", self.a.type)
+
+
+class Select(Expr):
+    """Evaluates both arms. A scalar condition may choose between vectors."""
+
+    condition: Expr
+    if_true: Expr
+    if_false: Expr
+
+    def _check(self) -> None:
+        shared = common_type("select", self.if_true, self.if_false)
+        if self.condition.type is not BOOL:
+            expect("select", "a condition", self.condition.type, Bool(shared.lanes))
+        initialise(self, "type", shared)
+
+
+def check_access(operation: str, lanes: int, index: Expr, predicate: Expr | None) -> None:
+    if index.type.kind is not Kind.INT or index.type.lanes != lanes:
+        expect(operation, "an index", index.type, Type(Kind.INT, 32, lanes))
+    if predicate is not None:
+        expect(operation, "a predicate", predicate.type, Bool(lanes))
+
+
+class Load(Expr):
+    """Lanes where the predicate is false touch no memory."""
+
+    type: Type
+    buffer: str
+    index: Expr
+    predicate: Expr | None = None
+    alignment: tuple[int, int] | None = None
+    """A promise about the first lane's index, as modulus and remainder."""
+    streaming: bool = False
+    _own_traits = Trait.LOADS
+
+    def _check(self) -> None:
+        check_access(f"a load of {self.type}", self.type.lanes, self.index, self.predicate)
+
+
+class Ramp(Expr):
+    """`base`, `base + stride`, ..., `count` times over; vectors are concatenated."""
+
+    base: Expr
+    stride: Expr
+    count: int
+
+    def _check(self) -> None:
+        shared = common_type("ramp", self.base, self.stride)
+        initialise(self, "type", shared.with_lanes(shared.lanes * self.count))
+
+
+class Broadcast(Expr):
+    value: Expr
+    count: int
+
+    def _check(self) -> None:
+        initialise(self, "type", self.value.type.with_lanes(self.value.type.lanes * self.count))
+
+
+class Shuffle(Expr):
+    """Picks lanes from the concatenation of `vectors`."""
+
+    vectors: tuple[Expr, ...]
+    indices: tuple[int, ...]
+
+    def _check(self) -> None:
+        lanes = sum(vector.type.lanes for vector in self.vectors)
+        if not self.indices or not all(0 <= index < lanes for index in self.indices):
+            raise IRTypeError(f"a shuffle of {lanes} lanes cannot pick {list(self.indices)}")
+        element = self.vectors[0].type.element
+        for vector in self.vectors:
+            expect("a shuffle", "elements", vector.type.element, element)
+        initialise(self, "type", element.with_lanes(len(self.indices)))
+
+
+class VectorReduce(Expr):
+    """Combines runs of adjacent lanes, leaving `lanes` of them."""
+
+    operation: str
+    value: Expr
+    lanes: int
+    OPERATIONS: ClassVar[tuple[str, ...]] = (
+        "add", "saturating_add", "mul", "min", "max", "and", "or",
+    )  # fmt: skip
+
+    def _check(self) -> None:
+        if self.operation not in self.OPERATIONS:
+            raise IRTypeError(f"there is no vector_reduce_{self.operation}")
+        result = self.value.type.with_lanes(self.lanes)
+        if self.value.type.lanes % self.lanes:
+            raise IRTypeError(f"vector_reduce cannot turn {self.value.type} into {result}")
+        initialise(self, "type", result)
+
+
+class Let(Expr):
+    name: str
+    value: Expr
+    body: Expr
+    _own_traits = Trait.BINDS
+
+    def _check(self) -> None:
+        initialise(self, "type", self.body.type)
+
+
+class Call(Expr):
+    type: Type
+    name: str
+    args: tuple[Expr, ...] = ()
+    purity: Purity | None = None
+    """Never None on a node: left out, it follows from the name."""
+
+    @classmethod
+    def _key(cls, fields: tuple[Any, ...]) -> Key:
+        result, name, args, purity = fields
+        fields = (result, name, tuple(args), purity or purity_of(name))
+        return fields, (cls, *fields)
+
+    @property
+    def _own_traits(self) -> int:  # type: ignore[override]
+        if self.purity is Purity.PURE:
+            return Trait.STRICT if self.name.startswith("strict_") else 0
+        return Trait.READS if self.purity is Purity.READS else Trait.EFFECT
+
+    def _check(self) -> None:
+        least, most = _ARITY.get(self.name, (0, len(self.args)))
+        if not least <= len(self.args) <= most:
+            raise IRTypeError(f"{self.name} cannot take {len(self.args)} arguments")
+        for position in _OPERANDS_OF_RESULT_TYPE.get(self.name, ()):
+            for arg in self.args[position : position + 1]:
+                common_type(self.name, self, arg)
+        if self.name == "absd":
+            common_type(self.name, *self.args)
+        if self.name == "if_then_else" and self.args[0].type is not BOOL:
+            expect(self.name, "a condition", self.args[0].type, Bool(self.type.lanes))
+
+
+# The signatures of the intrinsics that the analyses look into.
+_CLOSED = "bitwise_and bitwise_or bitwise_xor saturating_add saturating_sub div_round_to_zero"
+_CLOSED += " mod_round_to_zero strict_add strict_sub strict_mul strict_div strict_min strict_max"
+_OPERANDS_OF_RESULT_TYPE: dict[str, tuple[int, ...]] = {
+    **dict.fromkeys(_CLOSED.split(), (0, 1)),
+    **dict.fromkeys(["likely", "likely_if_innermost", "memoize_expr", "bitwise_not"], (0,)),
+    **dict.fromkeys(["promise_clamped", "unsafe_promise_clamped"], (0,)),
+    **dict.fromkeys(["shift_left", "shift_right"], (0,)),
+    "lerp": (0, 1),
+    "return_second": (1,),
+    "if_then_else": (1, 2),
+}
+_ARITY: dict[str, tuple[int, int]] = {
+    **dict.fromkeys([*_CLOSED.split(), "shift_left", "shift_right"], (2, 2)),
+    **dict.fromkeys(["absd", "return_second"], (2, 2)),
+    **dict.fromkeys(["likely", "likely_if_innermost", "bitwise_not", "abs"], (1, 1)),
+    **dict.fromkeys(["promise_clamped", "unsafe_promise_clamped", "lerp"], (3, 3)),
+    "saturating_cast": (1, 1),
+    "memoize_expr": (1, 1 << 16),
+    "if_then_else": (2, 3),
+}
+
+TRUE = IntImm(BOOL, 1)
+FALSE = IntImm(BOOL, 0)
+
+
+def constant(of_type: Type, value: int | float) -> Expr:
+    """`value` as a constant of a number type, in every lane."""
+    element = of_type.element
+    scalar = FloatImm(element, value) if element.is_float else IntImm(element, value)  # type: ignore[arg-type]
+    return scalar if of_type.lanes == 1 else Broadcast(scalar, of_type.lanes)
+
+
+def constant_value(expr: Expr) -> int | float | None:
+    """The number that `expr` spells out for every lane, if it does."""
+    while isinstance(expr, Broadcast):
+        expr = expr.value
+    return expr.value if isinstance(expr, IntImm | FloatImm) else None

@@ -1,0 +1,67 @@
+"""Traversals. All keep their own stack, so depth is no limit, and visit a shared node once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any, TypeVar
+
+from halide_ir.nodes import Node
+
+T = TypeVar("T")
+N = TypeVar("N", bound=Node)
+
+Recursion = Generator[Any, Any, T]
+"""A recursive function that calls itself with `result = yield self_call(...)`."""
+
+
+def run(call: Recursion[T]) -> T:
+    """Run a `Recursion` without using Python's stack."""
+    stack: list[Recursion[Any]] = [call]
+    result: Any = None
+    while stack:
+        try:
+            stack.append(stack[-1].send(result))
+            result = None
+        except StopIteration as returned:
+            stack.pop()
+            result = returned.value
+    return result  # type: ignore[no-any-return]
+
+
+def walk(root: Node, operands: Callable[[Any], Sequence[Node]] | None = None) -> Iterator[Node]:
+    """Each distinct node, parents first, left to right. `operands` says where to descend."""
+    seen: set[Node] = set()
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        if node not in seen:
+            seen.add(node)
+            yield node
+            stack += reversed(operands(node) if operands else node.children)
+
+
+def fold(
+    root: N,
+    combine: Callable[[Any, list[T]], T],
+    operands: Callable[[Any], Sequence[Node]] | None = None,
+    memo: dict[Any, T] | None = None,
+) -> T:
+    """Compute `combine(node, results of its operands)` from the leaves up.
+
+    The operands of a node are its children, unless `operands` picks others. A `memo` carries
+    results from one call to the next; a node that is in it is not entered.
+    """
+    done = {} if memo is None else memo
+    stack: list[tuple[Node, Sequence[Node] | None]] = [(root, None)]
+    while stack:
+        node, parts = stack.pop()
+        if parts is None:
+            if node in done:
+                continue
+            parts = operands(node) if operands else node.children
+            if parts:
+                stack.append((node, parts))
+                stack += [(part, None) for part in reversed(parts) if part not in done]
+                continue
+        done[node] = combine(node, [done[part] for part in parts])
+    return done[root]
