@@ -63,6 +63,7 @@ from halide_ir.nodes import (
     VectorReduce,
     constant,
 )
+from halide_ir.text import ParseError, Source, parse, parse_expr, parse_type, read, to_text
 from halide_ir.traversal import walk
 from halide_ir.types import BFloat, Bool, Float, Handle, Int, IRTypeError, Kind, Type, UInt
 
@@ -117,6 +118,7 @@ __all__ = [
     "Node",
     "Not",
     "Or",
+    "ParseError",
     "Prefetch",
     "Produce",
     "Provide",
@@ -126,6 +128,7 @@ __all__ = [
     "Reinterpret",
     "Select",
     "Shuffle",
+    "Source",
     "Span",
     "Stmt",
     "Store",
@@ -137,8 +140,13 @@ __all__ = [
     "VectorReduce",
     "constant",
     "free_variables",
+    "parse",
+    "parse_expr",
+    "parse_type",
+    "read",
     "splice",
     "substitute",
+    "to_text",
     "transform",
     "walk",
 ]

@@ -1,0 +1,58 @@
+"""What the text leaves out because it follows from something else. Reader and printer share it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from halide_ir.nodes import Purity
+from halide_ir.nodes.purity import purity_of
+from halide_ir.types import BOOL, Float, Type
+
+_CLOSED = """
+    bitwise_and bitwise_or bitwise_xor div_round_to_zero mod_round_to_zero lerp sorted_avg
+    saturating_add saturating_sub halving_add halving_sub rounding_halving_add
+    mul_shift_right rounding_mul_shift_right
+    strict_add strict_sub strict_mul strict_div strict_min strict_max strict_fma
+"""
+_LIKE_FIRST = """
+    likely likely_if_innermost promise_clamped unsafe_promise_clamped memoize_expr round
+    bitwise_not shift_left shift_right rounding_shift_left rounding_shift_right
+    popcount count_leading_zeros count_trailing_zeros
+    widen_right_add widen_right_sub widen_right_mul
+"""
+OPERANDS_LIKE_RESULT = {
+    **dict.fromkeys(_CLOSED.split(), slice(0, 2)),
+    **dict.fromkeys(_LIKE_FIRST.split(), slice(0, 1)),
+    "return_second": slice(1, 2),
+    "require": slice(1, 2),
+    "if_then_else": slice(1, 3),
+    "mux": slice(1, None),
+}
+"""For each intrinsic, the arguments that have the type of its result."""
+
+OPERANDS_ALIKE = frozenset(["absd", "widening_add", "strict_lt", "strict_le", "strict_eq"])
+"""Intrinsics whose two arguments have one type, and whose result has another."""
+
+_MATHS = re.compile(r"(is_)?\w+_f(16|32|64)")
+
+
+def maths_signature(name: str) -> tuple[Type, Type] | None:
+    """The element types of the arguments and of the result, for a call such as `sqrt_f32`."""
+    match = _MATHS.fullmatch(name)
+    if not match or purity_of(name) is not Purity.PURE:
+        return None
+    operand = Float(int(match[2]))
+    return operand, BOOL if match[1] else operand
+
+
+def holds_any_type(name: str, memory: str) -> bool:
+    """Whether Halide may access this allocation at other types than its own."""
+    return memory.startswith("GPUShared") or name.endswith(".cache_key") or "allocgroup__" in name
+
+
+def interleaving(lanes: Sequence[int]) -> tuple[int, ...] | None:
+    """The indices that interleave vectors of these sizes, if the sizes are equal."""
+    if any(count != lanes[0] for count in lanes):
+        return None
+    return tuple(v * lanes[0] + lane for lane in range(lanes[0]) for v in range(len(lanes)))

@@ -1,0 +1,75 @@
+"""The spelling of types, floats and strings, in both directions."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+
+from halide_ir.types import BOOL, OPAQUE, Handle, IRTypeError, Kind, Type
+
+NUMBER_TYPE = r"(?:u?int|b?float)(?:1|8|16|32|64)(?:x[0-9]{1,5})?"
+FLOAT_SUFFIXES = {16: "h", 32: "f", 64: ""}
+LITERAL_WORDS = frozenset(
+    ["true", "false", *(word + end for word in ("inf", "nan") for end in FLOAT_SUFFIXES.values())]
+)
+"""Constants that look like names."""
+
+_TYPE = re.compile(r"(u?int|b?float|opaque|bool)([0-9]{0,2})(?:x([0-9]{1,5}))?")
+_UNSIZED = {"bool": BOOL, "opaque": OPAQUE}
+_SMALLEST_FIXED = 1e-6
+_ESCAPES = {'"': '"', "\\": "\\", "\t": "t", "\r": "r", "\n": "n"}
+_UNESCAPES = {letter.encode(): char.encode() for char, letter in _ESCAPES.items()}
+
+
+def type_named(name: str) -> Type | None:
+    """The type that prints as `name`, if there is one."""
+    if name.startswith("(") and name.endswith(")"):
+        return Handle(name[1:-1])
+    match = _TYPE.fullmatch(name)
+    if not match or (match[1] in _UNSIZED) == bool(match[2]):
+        return None
+    try:
+        element = _UNSIZED.get(match[1]) or Type(Kind(match[1]), int(match[2]))
+        return element.with_lanes(int(match[3] or 1))
+    except IRTypeError:
+        return None
+
+
+def float_text(float_type: Type, value: float) -> str:
+    """Halide's six decimals, or as many more as it takes to read the same value back."""
+    suffix = FLOAT_SUFFIXES[float_type.bits]
+    if math.isnan(value):
+        return ("-nan" if math.copysign(1, value) < 0 else "nan") + suffix
+    style = "e" if 0 < abs(value) < _SMALLEST_FIXED else "f"
+    texts = (f"{value:.{decimals}{style}}" for decimals in itertools.count(6))
+    return next(text for text in texts if float_value(float_type, text) == value) + suffix
+
+
+def float_value(float_type: Type, digits: str) -> float:
+    """The value of a float literal, given without its suffix."""
+    return float_type.round(float(digits))
+
+
+def string_text(value: bytes) -> str:
+    escaped = (
+        "\\" + _ESCAPES[char] if char in _ESCAPES
+        else char if " " <= char <= "~"
+        else f"\\x{ord(char):02X}"
+        for char in value.decode("latin-1")
+    )  # fmt: skip
+    return f'"{"".join(escaped)}"'
+
+
+def string_value(quoted: str) -> bytes:
+    """The bytes of a string literal. Raises ValueError for an escape that Halide does not use."""
+
+    def unescape(match: re.Match[bytes]) -> bytes:
+        if match[1]:
+            return bytes([int(match[1], 16)])
+        if match[2] not in _UNESCAPES:
+            raise ValueError(f"a string cannot hold the escape \\{match[2].decode('latin-1')}")
+        return _UNESCAPES[match[2]]
+
+    raw = quoted[1:-1].encode("utf-8", "surrogateescape")
+    return re.sub(rb"\\(?:x([0-9A-Fa-f]{2})|(.))", unescape, raw)

@@ -1,0 +1,1 @@
+"""Text to nodes: tokens, the parsers, and the recovery of types that are not printed."""

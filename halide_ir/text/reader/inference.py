@@ -1,0 +1,115 @@
+"""Builds nodes whose types the text gives only later, or only through their context.
+
+A node is built at once if all its parts are known. Otherwise it waits, as a `Pending`, until the
+whole text has been read. Only element types are inferred: lane counts follow from the operands,
+and the nodes' own checks report whatever does not fit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from halide_ir.nodes import Expr, Node
+from halide_ir.text.reader.tokens import Site, Tokens
+from halide_ir.types import INT32, OPAQUE, IRTypeError, Type
+
+
+class Unknown:
+    """An element type to be inferred. If nothing decides it, it is `default`, or else opaque."""
+
+    __slots__ = ("default", "same_as")
+
+    def __init__(self, default: Type | None = None) -> None:
+        self.default = default
+        self.same_as: Element | None = None
+
+
+Element: TypeAlias = Type | Unknown
+
+
+class Pending:
+    """A call of `build`, put off until the types in `args` are known."""
+
+    __slots__ = ("args", "build", "children", "element", "result", "site", "size")
+
+    def __init__(
+        self, build: Callable[..., Any], args: tuple[Any, ...], element: Element, site: Site
+    ) -> None:
+        self.build = build
+        self.args = args
+        self.element = element
+        self.site = site
+        self.children = [arg for arg in args if isinstance(arg, Node | Pending)]
+        self.size: int = min(1 + sum(child.size for child in self.children), 1 << 40)
+        self.result: Any = None
+
+
+Term: TypeAlias = Expr | Pending
+
+
+def resolve(element: Element) -> Element:
+    """The type, if it has been decided; otherwise the one Unknown that stands for it."""
+    root = element
+    while isinstance(root, Unknown) and root.same_as:
+        root = root.same_as
+    while isinstance(element, Unknown) and element.same_as:
+        element.same_as, element = root, element.same_as
+    return root
+
+
+def element_of(term: Term) -> Element:
+    return resolve(term.element) if isinstance(term, Pending) else term.type.element
+
+
+def unify(a: Element, b: Element) -> Element:
+    """Record that two types are the same. A clash is left for the node to report."""
+    a, b = resolve(a), resolve(b)
+    if isinstance(a, Type):
+        a, b = b, a
+    if isinstance(a, Type) or a is b:
+        return b
+    if isinstance(b, Unknown) and a.default and b.default in (None, INT32):
+        b.default = a.default
+    a.same_as = b
+    return b
+
+
+def settle(element: Element) -> Type:
+    """The type, with the default taken if it is still open."""
+    element = resolve(element)
+    if isinstance(element, Type):
+        return element
+    element.same_as = settled = element.default or OPAQUE
+    return settled
+
+
+def built(part: Any) -> Any:
+    """What a part of a node has become, once inference is over."""
+    if isinstance(part, Pending):
+        return part.result
+    return settle(part) if isinstance(part, Unknown) else part
+
+
+class Inference:
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+        self._waiting: list[Pending] = []
+
+    def make(self, site: Site, element: Element, build: Callable[..., Any], *args: Any) -> Any:
+        """`build(*args)`, now or as a Pending. `element` is that of the result, if it has one."""
+        for arg in args:
+            if type(arg) is Pending or type(arg) is Unknown:
+                self._waiting.append(pending := Pending(build, args, element, site))
+                return pending
+        try:
+            return build(*args)
+        except IRTypeError as error:
+            raise self._tokens.error(str(error), site) from None
+
+    def finish(self) -> None:
+        """Build all that waits. Parts were made before their wholes, so one pass is enough."""
+        for pending in self._waiting:
+            args = map(built, pending.args)
+            pending.result = self.make(pending.site, OPAQUE, pending.build, *args)
+            pending.args, pending.children = (), []

@@ -1,0 +1,131 @@
+"""A cursor over the tokens of a text. Lines are split into tokens only when they are reached."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from halide_ir.text.errors import ParseError
+from halide_ir.text.literals import NUMBER_TYPE
+
+END = ""
+"""The token at the end of each line."""
+Site = tuple[int, int]
+"""The index of a line, and that of a token in it."""
+
+_LETTER = r"[^\s\x00-#%-\-/:-@\[-^`{-\x7f]"
+_WORD = rf"(?:::)?{_LETTER}++(?:::{_LETTER}++)*+"
+_POINTER = r"\([A-Za-z_:][\w:<>, ]*+[*&](?: ?(?:[*&]|const))*+\)"
+# A lone name in parentheses is a C type only if an operand follows at once.
+_C_TYPE = rf"{_POINTER}|\((?:struct |class )?[A-Za-z_][\w:]*+\)(?={_LETTER}|[:(])"
+_TOKEN = re.compile(
+    rf"""\s*+(?://.*|$|(
+        [,)\[\]+*]
+      | reinterpret<(?:\w+|\([^()]*\))>
+      | [0-9.][0-9.]*+[eE][+-]\w+
+      | {_WORD}
+      | \((?:{NUMBER_TYPE}|opaque(?:x[0-9]+)?)\)
+      | (?-x:{_C_TYPE}|\({_POINTER}\)(?={_LETTER}))
+      | "(?:[^"\\]|\\.)*+"
+      | [=!<>]= | && | \|\| | << | >> | .
+    ))""",
+    re.VERBOSE,
+)
+_LONG_LINE = 1 << 16
+
+is_word = re.compile(_WORD).fullmatch
+"""Whether a token is a name, a keyword or a number."""
+
+
+class _LazyTokens:
+    """The tokens of a very long line, so that a fault near its start is found at once."""
+
+    def __init__(self, line: str) -> None:
+        self._rest: Iterator[str] = (match[1] or END for match in _TOKEN.finditer(line))
+        self._found: list[str] = []
+
+    def __getitem__(self, index: int) -> str:
+        if index >= len(self._found):
+            self._found += itertools.islice(self._rest, _LONG_LINE)
+        return self._found[index]
+
+
+class Tokens:
+    def __init__(self, text: str, filename: str, first_line: int = 1) -> None:
+        self.text = text
+        self.lines = text.split("\n")
+        self.filename = filename
+        self.first_line = first_line
+        self.token = END
+        self.seek((0, 0))
+
+    @property
+    def site(self) -> Site:
+        return self.line, self._at
+
+    def seek(self, site: Site) -> None:
+        self.line, self._at = site
+        text = self.lines[self.line]
+        self._tokens: Any = _TOKEN.findall(text) if len(text) < _LONG_LINE else _LazyTokens(text)
+        self.token = self._tokens[self._at]
+
+    def take(self) -> str:
+        """Step over the current token, which is not END, and return it."""
+        taken = self.token
+        self._at += 1
+        self.token = self._tokens[self._at]
+        return taken
+
+    def peek(self) -> str:
+        """The token after the current one, which is not END."""
+        return self._tokens[self._at + 1]  # type: ignore[no-any-return]
+
+    def skip_line_ends(self) -> str:
+        """Move to the next real token and return it. END then means the end of the text."""
+        while not self.token and self.line + 1 < len(self.lines):
+            self.seek((self.line + 1, 0))
+        return self.token
+
+    def accept(self, token: str) -> bool:
+        return self.token == token and bool(self.take())
+
+    def expect(self, token: str) -> None:
+        if self.token != token and self.skip_line_ends() != token:
+            raise self.unexpected(f"'{token}'")
+        self.take()
+
+    def name(self) -> str:
+        if not is_word(self.token) or self.token.isdigit():
+            raise self.unexpected("a name")
+        return self.take()
+
+    def count(self) -> int:
+        if not re.fullmatch("[0-9]{1,18}", self.token):
+            raise self.unexpected("a whole number")
+        return int(self.take())
+
+    def column(self, site: Site) -> int:
+        """Where that token starts in its line, counting from 0."""
+        match = next(itertools.islice(_TOKEN.finditer(self.lines[site[0]]), site[1], None))
+        return match.start(1) if match[1] else match.start()
+
+    def error(self, message: str, site: Site | None = None) -> ParseError:
+        site = site or self.site
+        line, column = self.first_line + site[0], self.column(site) + 1
+        return ParseError(message, self.filename, line, column, self.lines[site[0]])
+
+    def unexpected(self, wanted: str) -> ParseError:
+        if self.token == '"':
+            found = "a string that is not closed"
+        else:
+            found = repr(self.token[:40]) if self.token else "the end of the line"
+        rest = self.lines[self.line + 1 :]
+        if self.token not in (END, '"') or any(line.strip() for line in rest):
+            return self.error(f"expected {wanted}, not {found}")
+        while self.line and not self.lines[self.line].strip():
+            self.seek((self.line - 1, 0))
+        while self.token not in (END, '"'):
+            self.take()
+        return self.error(f"the text ends where {wanted} should follow; is it cut off?")
