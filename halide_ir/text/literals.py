@@ -47,8 +47,16 @@ def float_text(float_type: Type, value: float) -> str:
 
 
 def float_value(float_type: Type, digits: str) -> float:
-    """The value of a float literal, given without its suffix."""
-    return float_type.round(float(digits))
+    """The value of a float literal, given without its suffix.
+
+    The float32 nearest to `0.000001` lies below it, and Halide prints that one with an exponent.
+    So this text stands for a larger value, and the least of those is taken.
+    """
+    value = float_type.round(float(digits))
+    if digits.lstrip("-") == f"{_SMALLEST_FIXED:f}":
+        nearby = (float_type.round(value * (1 + 2.0**-bits)) for bits in range(64, 0, -1))
+        return next(near for near in nearby if abs(near) >= _SMALLEST_FIXED)
+    return value
 
 
 def string_text(value: bytes) -> str:

@@ -13,6 +13,7 @@ from halide_ir.text.files import too_large
 INPUT_OF_TRIMMING = "staging strided loads"
 _FIRST_STAGE = "creating initial loop nests"
 _LEVEL_1_STAGE = "final simplification"
+_SET_LEVEL = "set HL_DEBUG_CODEGEN=2 and capture all of stderr"
 _HEADER = "Lowering after "
 _TITLE = re.compile(r"\s*Lowering after (.*?):?( \(unchanged\))?")
 _LOG_LINE = re.compile(r"^[ \t]*(?:Lowering after |Creating initial loop nests)", re.MULTILINE)
@@ -95,7 +96,8 @@ def select_stage(
 ) -> tuple[Pipeline, str, Stage]:
     """The chosen pipeline, and the title and text of its chosen stage."""
     wanted = (stage or INPUT_OF_TRIMMING).lower().removeprefix(_HEADER.lower()).strip(" :")
-    chosen, listing = [], []
+    chosen: list[Pipeline] = []
+    listing = []
     for found in _pipelines(runs, wanted):
         listing.append(f"{found.number}: {found.name or '(unnamed)'}")
         if pipeline is None or str(pipeline) in (str(found.number), found.name):
@@ -119,9 +121,6 @@ def select_stage(
     if not text.is_complete and "}" not in [line for line in text.lines if line][-1:]:
         raise ParseError(f"this log is cut off in the stage '{title}'", filename)
     return chosen[0], title, text
-
-
-_SET_LEVEL = "set HL_DEBUG_CODEGEN=2 and capture all of stderr"
 
 
 def _title(pipeline: Pipeline, wanted: str, is_default: bool, filename: str) -> str:

@@ -54,8 +54,9 @@ class StatementPrinter(ExpressionPrinter):
                 exits.append(partial(self.unbind, stmt))
         return layout + exits[::-1] or [indent + "0\n"]
 
-    def _braced(self, body: Block, indent: str) -> Layout:
-        return [" {\n", partial(self._block, body.stmts, indent + " "), indent + "}"]
+    def _braced(self, body: Block, indent: str, step: int = 1) -> Layout:
+        """Halide indents the bodies of a few statements by two spaces, not one."""
+        return [" {\n", partial(self._block, body.stmts, indent + " " * step), indent + "}"]
 
     def _statement(self, stmt: Stmt, indent: str) -> Layout:
         """Without the first line's indent, or the last line's end."""
@@ -101,12 +102,13 @@ class StatementPrinter(ExpressionPrinter):
                 return ["acquire (", *operands, ")", *self._braced(body, indent)]
             case ir.Atomic(name, mutex, body):
                 names = _names([name, mutex] if mutex else [name])
-                return ["atomic" + names, *self._braced(body, indent)]
+                return ["atomic" + names, *self._braced(body, indent, 2)]
             case ir.Marker(keyword, marked, body):
-                return [keyword + (_names(marked) if marked else ""), *self._braced(body, indent)]
+                braced = self._braced(body, indent, 2 if keyword == "hoisted_storage" else 1)
+                return [keyword + (_names(marked) if marked else ""), *braced]
             case ir.Realize(name, bounds):
                 header = [f"realize {unmarked(name)}(", *self._spans(bounds), ")", *_placed(stmt)]
-                return header + self.scoped(stmt, self._braced(stmt.body, indent))
+                return header + self.scoped(stmt, self._braced(stmt.body, indent, 2))
             case ir.Prefetch(name, at, start, bounds):
                 return [f"prefetch {unmarked(name)}, {at}, {start}, (", *self._spans(bounds), ")"]
         raise TypeError(f"cannot print a {type(stmt).__name__}")

@@ -20,7 +20,7 @@ from halide_ir.text.reader.inference import Element, Term, Unknown, element_of, 
 from halide_ir.text.reader.scope import Scope
 from halide_ir.types import BOOL, INT32, IRTypeError, Type
 
-Recipe = tuple[Element, Callable[..., Any], *tuple[Any, ...]]
+Recipe = tuple[Any, ...]
 """The element type of a node, a function that builds it, and that function's arguments."""
 
 _MAX_LANES = 1 << 16

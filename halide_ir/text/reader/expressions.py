@@ -54,7 +54,7 @@ class ExpressionReader:
         self.tokens = tokens
         self.scope = Scope(types)
         self.inference = Inference(tokens)
-        self.make = self.inference.make
+        self.make = self.inference.term
         self.spelling = Spelling()
         self.typed_buffers: set[str] = set()
         self.main_clue: tuple[str, Site] | None = None
@@ -214,7 +214,7 @@ class ExpressionReader:
         elif symbol == "~":
             self._spelt("bit_operators")
             build = partial(call_like_operand, "bitwise_not")
-        return self.make(site, element, build, a)  # type: ignore[no-any-return]
+        return self.make(site, element, build, a)
 
     def _lets(self, depth: int, bracketed: bool) -> Recursion[Term]:
         """A chain of lets, which counts as one level however long it is."""
@@ -285,7 +285,7 @@ class ExpressionReader:
             if storage and storage.stored is not None:
                 self._spelt("types_from_context")
         parts = stated or element, name, index, mask, alignment, streaming
-        return self.make(site, element, ir.Load if stated else _load, *parts)  # type: ignore[no-any-return]
+        return self.make(site, element, ir.Load if stated else _load, *parts)
 
     def _variable(self, name: str, stated: Type | None, site: Site) -> Term:
         bound = self.scope.variables.get(name)
@@ -299,7 +299,7 @@ class ExpressionReader:
         if stated is None:
             return bound
         unify(element_of(bound), stated.element)
-        return self.make(site, stated.element, _restated, stated, bound)  # type: ignore[no-any-return]
+        return self.make(site, stated.element, _restated, stated, bound)
 
     def _is_literal(self, token: str, stated: Type | None = None) -> bool:
         if token in self.scope.variables:
@@ -354,7 +354,7 @@ class ExpressionReader:
         if suffix:
             self._spelt("types_from_context")
         element = Unknown(written)
-        return self.make(site, element, _float, written, digits, element)  # type: ignore[no-any-return]
+        return self.make(site, element, _float, written, digits, element)
 
 
 def _is_prefix(token: str) -> bool:

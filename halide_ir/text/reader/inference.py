@@ -96,20 +96,24 @@ class Inference:
         self._tokens = tokens
         self._waiting: list[Pending] = []
 
-    def make(self, site: Site, element: Element, build: Callable[..., Any], *args: Any) -> Any:
-        """`build(*args)`, now or as a Pending. `element` is that of the result, if it has one."""
+    def term(self, site: Site, element: Element, build: Callable[..., Any], *args: Any) -> Term:
+        """`build(*args)`, now or as a Pending. `element` is that of the result."""
         for arg in args:
             if type(arg) is Pending or type(arg) is Unknown:
                 self._waiting.append(pending := Pending(build, args, element, site))
                 return pending
         try:
-            return build(*args)
+            return build(*args)  # type: ignore[no-any-return]
         except IRTypeError as error:
             raise self._tokens.error(str(error), site) from None
+
+    def node(self, site: Site, build: Callable[..., Any], *args: Any) -> Any:
+        """The same for a node that has no type."""
+        return self.term(site, OPAQUE, build, *args)
 
     def finish(self) -> None:
         """Build all that waits. Parts were made before their wholes, so one pass is enough."""
         for pending in self._waiting:
             args = map(built, pending.args)
-            pending.result = self.make(pending.site, OPAQUE, pending.build, *args)
+            pending.result = self.node(pending.site, pending.build, *args)
             pending.args, pending.children = (), []

@@ -7,8 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from halide_ir.nodes import EQ, Expr, IntImm, Variable
-from halide_ir.text.reader.inference import Element, Term, Unknown, resolve, settle, unify
-from halide_ir.types import INT32, OPAQUE, IRTypeError, Kind, Type, UInt
+from halide_ir.text.reader.inference import (
+    Element,
+    Term,
+    Unknown,
+    element_of,
+    resolve,
+    settle,
+    unify,
+)
+from halide_ir.types import INT32, OPAQUE, Handle, IRTypeError, Kind, Type, UInt
 
 _KINDS_BY_CODE = dict(enumerate([Kind.INT, Kind.UINT, Kind.FLOAT, Kind.HANDLE, Kind.BFLOAT]))
 
@@ -93,6 +101,8 @@ class Scope:
                 storage = self.storage.get(arg.name) if isinstance(arg, Variable) else None
                 if isinstance(arg, Variable) and storage and storage.element:
                     unify(self._external.get(arg.name, OPAQUE), storage.element)
+        elif name == "register_destructor" and args:
+            unify(element_of(args[-1]), Handle())
         elif name == "_halide_buffer_init":
             match args:
                 case [Variable(_, buffer), _, _, _, _, IntImm(_, code), IntImm(_, bits), *_]:
@@ -124,8 +134,10 @@ class Scope:
                 held = {resolve(stored) for stored in storage.stored} - {resolve(element)}
                 if len(held) == 1:
                     unify(element, held.pop())
-                elif not held and (known := storage.element or self._given.get(name)):
-                    unify(element, known)
+                elif name in self._given:
+                    unify(element, self._given[name])
+                elif storage.element and not held:
+                    unify(element, storage.element)
         for name, element, _ in self._reads:
             if settle(element) is OPAQUE:
                 opaque[name] = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from halide_ir.text.reader.inference import Term, element_of, unify
 from halide_ir.text.reader.scope import Storage
 from halide_ir.text.reader.tokens import END, Site, Tokens, is_word
 from halide_ir.traversal import Recursion
-from halide_ir.types import BOOL, INT32, OPAQUE, Handle, IRTypeError, Type
+from halide_ir.types import BOOL, INT32, Handle, IRTypeError, Type
 
 _LOOPS = frozenset(kind.value for kind in ir.LoopKind)
 _MARKERS = frozenset(["hoisted_storage", "streaming_store", "streaming_loads", "atomic"])
@@ -30,13 +30,11 @@ class StatementReader(ExpressionReader):
 
     def __init__(self, tokens: Tokens, types: Mapping[str, Type], dialect: str) -> None:
         super().__init__(tokens, types)
+        self.node = self.inference.node
         self.reads_max = dialect == "main"
         self.version_21_clue: tuple[str, Site] | None = None
         self.placed: list[tuple[Site, Any]] = []
         """Every statement, in the order in which they start."""
-
-    def node(self, site: Site, build: Callable[..., Any], *args: Any) -> Any:
-        return self.make(site, OPAQUE, build, *args)
 
     def block(self, depth: int) -> Recursion[Any]:
         """Statements up to a closing brace or the end of the text."""
