@@ -1,0 +1,1 @@
+"""Turns nodes into lists of closures over registers, once, so that loops run quickly."""

@@ -1,0 +1,1 @@
+"""The state of a run: memory, buffer descriptors, calls and concurrent tasks."""

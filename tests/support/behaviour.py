@@ -1,0 +1,154 @@
+"""Comparing two programs by running them, and the stored programs to do that on."""
+
+from __future__ import annotations
+
+import functools
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from halide_ir import UndefinedBehaviour, interpret, load_case, parse
+from halide_ir.nodes import Trait
+
+TESTS = Path(__file__).parent.parent
+
+
+def assert_same_run(before, after, buffers, params, *, drop_prints=False, externs=None, **options):
+    """Run both programs, check that `after` keeps the promises, and return both runs.
+
+    Floats must match bit for bit if `before` has strict operators, and otherwise up to the sign
+    of zero. With `drop_prints`, `after` may leave prints out. `options` go to `interpret`.
+    If `before` is undefined on these inputs, its UndefinedBehaviour is passed on.
+    """
+    old = interpret(before, buffers, params, externs=externs, **options)
+    try:
+        new = interpret(after, buffers, params, externs=externs, **options)
+    except UndefinedBehaviour as error:
+        raise AssertionError(f"with {params}, only the output is undefined: {error}") from None
+    strict = bool(before.traits & Trait.STRICT)
+    difference = (
+        _failure_difference(old.failure, new.failure, strict)
+        or _call_difference(old.calls, new.calls, strict, drop_prints)
+        or _memory_difference(old.buffers, new.buffers, strict)
+    )
+    if difference:
+        raise AssertionError(f"with {params}, {difference}")
+    return old, new
+
+
+def _comparable(value, strict):
+    if isinstance(value, tuple):
+        return tuple(_comparable(part, strict) for part in value)
+    return repr(value if strict else value + 0.0) if isinstance(value, float) else value
+
+
+def _failure_difference(old, new, strict):
+    keys = [
+        failure and _comparable((failure.code, failure.report), strict) for failure in (old, new)
+    ]
+    return keys[0] != keys[1] and f"the failed assertion was {old} and is now {new}"
+
+
+def _call_difference(old, new, strict, drop_prints):
+    matched = 0
+    for position, call in enumerate(old):
+        rival = new[matched] if matched < len(new) else None
+        if _comparable(call, strict) == _comparable(rival, strict):
+            matched += 1
+        elif not (drop_prints and call.name == "halide_print"):
+            return f"call {position} was {call} and is now {rival}"
+    return matched < len(new) and f"the call {new[matched]} is new"
+
+
+def _memory_difference(old, new, strict):
+    for name in old:
+        was, now = old[name].reshape(-1), new[name].reshape(-1)
+        bits = f"u{was.itemsize}"
+        differs = was.view(bits) != now.view(bits)
+        if was.dtype.metadata:  # The bits of bfloat16.
+            was, now = ((part.astype("u4") << 16).view("f4") for part in (was, now))
+        if was.dtype.kind == "f" and not strict:
+            differs &= (was != now) & ~(np.isnan(was) & np.isnan(now))
+        if differs.any():
+            at = differs.argmax()
+            return f"{name}[{at}] was {was[at]} and is now {now[at]}"
+    return None
+
+
+def decode_row(out):
+    """The extern stage of extern_row_source."""
+    if out.array is not None:
+        y, x = np.indices(out.array.shape)
+        out.array[...] = (x + out.dims[0].min) + 3 * (y + out.dims[1].min)
+
+
+@dataclass(frozen=True)
+class Example:
+    """A corpus case or a trap. Its files are read on first use."""
+
+    name: str
+    folder: Path
+
+    def __str__(self):
+        return self.name
+
+    def path(self, suffix):
+        return self.folder / f"{self.name}.{suffix}"
+
+    def program(self, kind):
+        """`before`; in the corpus also `halide` and some `module`; among the traps also `wrong`."""
+        return _parsed(self, kind)
+
+    before = property(lambda self: self.program("before"))
+    halide = property(lambda self: self.program("halide"))
+    wrong = property(lambda self: self.program("wrong"))
+
+    @functools.cached_property
+    def case(self):
+        return load_case(self.path("json"))
+
+    @functools.cached_property
+    def arrays(self):
+        """For the corpus, the contents that the baseline and the .npz were made with."""
+        return _corpus_contents(self) if self.folder.name == "corpus" else self.case.arrays()
+
+    @property
+    def externs(self):
+        return {"decode_row": decode_row}
+
+
+@functools.cache
+def _parsed(example, kind):
+    path = example.path(f"{kind}.stmt")
+    return parse(path.read_text(), types=example.case.types, filename=path.name)
+
+
+def _corpus_contents(example):
+    shapes = {name: spec.shape[::-1] for name, spec in example.case.buffers.items()}
+    if example.path("npz").exists():
+        with np.load(example.path("npz")) as stored:
+            return {name: stored[f"in:{name}"].reshape(shape) for name, shape in shapes.items()}
+    random = np.random.default_rng(zlib.crc32(example.name.encode()))
+    arrays = {}
+    for name, spec in example.case.buffers.items():
+        steps = 8 if spec.type.is_float else 1
+        low, high = (int(end * steps) for end in spec.range)
+        drawn = random.integers(low, high, shapes[name], endpoint=True)
+        arrays[name] = np.array(drawn / steps, str(spec.type))
+    return arrays
+
+
+@functools.cache
+def _examples(folder):
+    return tuple(Example(path.stem, path.parent) for path in sorted(TESTS.glob(f"{folder}/*.json")))
+
+
+def corpus_cases():
+    """For `pytest.mark.parametrize("example", corpus_cases(), ids=str)`."""
+    return _examples("corpus")
+
+
+def trap_cases():
+    return _examples("traps")
