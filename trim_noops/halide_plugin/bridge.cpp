@@ -18,7 +18,8 @@ using namespace Halide;
 using namespace Halide::Internal;
 
 #define FOR_EACH_BINARY(X) \
-    X(Add) X(Sub) X(Mul) X(Div) X(Mod) X(Min) X(Max) X(EQ) X(NE) X(LT) X(LE) X(GT) X(GE) X(And) X(Or)
+    X(Add) X(Sub) X(Mul) X(Div) X(Mod) X(Min) X(Max) \
+    X(EQ) X(NE) X(LT) X(LE) X(GT) X(GE) X(And) X(Or)
 
 namespace {
 
@@ -207,7 +208,8 @@ private:
             DESCRIBE(Select, {n.condition, n.true_value, n.false_value})
             DESCRIBE(Broadcast, {n.value}, "", {n.lanes})
             DESCRIBE(Ramp, {n.base, n.stride}, "", {n.lanes})
-            DESCRIBE(Shuffle, followed_by({}, n.vectors), "", Words(n.indices.begin(), n.indices.end()))
+            DESCRIBE(Shuffle, followed_by({}, n.vectors), "",
+                     Words(n.indices.begin(), n.indices.end()))
             DESCRIBE(VectorReduce, {n.value}, "", {n.op})
             DESCRIBE(Let, {n.value, n.body}, n.name)
             DESCRIBE(Call, followed_by({}, n.args), n.name, {n.call_type, n.value_index},
@@ -263,10 +265,12 @@ private:
             BUILD(Select, expr(0), expr(1), expr(2))
             BUILD(Broadcast, expr(0), number(0))
             BUILD(Ramp, expr(0), expr(1), number(0))
-            BUILD(Shuffle, exprs_from(0), std::vector<int>(record.numbers.begin(), record.numbers.end()))
+            BUILD(Shuffle, exprs_from(0),
+                  std::vector<int>(record.numbers.begin(), record.numbers.end()))
             BUILD(VectorReduce, VectorReduce::Operator(number(0)), expr(0), type.lanes())
             BUILD(Let, name, expr(0), expr(1))
-            BUILD(Call, type, name, exprs_from(0), Call::CallType(number(0)), func, number(1), image, param)
+            BUILD(Call, type, name, exprs_from(0), Call::CallType(number(0)), func, number(1),
+                  image, param)
             BUILD(Load, type, name, expr(0), image, param, expr(1), {number(0), number(1)})
             BUILD(Store, name, expr(2), expr(0), param, expr(1), {number(0), number(1)})
             BUILD(Evaluate, expr(0))

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from halide_ir import Block
-from halide_ir.bindings import free_buffers, free_variables
 from trim_noops.halide_plugin.library import import_halide, load_library
+from trim_noops.halide_plugin.limits import check_replacement
 from trim_noops.halide_plugin.reader import read
 from trim_noops.halide_plugin.records import BridgeError, Message
 from trim_noops.halide_plugin.writer import write
@@ -99,15 +99,8 @@ def _run(lowering_pass: _Pass, exchange: int, request: _CMessage) -> None:
     before, origins = read(message)
     after = lowering_pass.rewrite(before)
     if after is not before:
-        _check_names(before, after)
+        check_replacement(before, after)
         _reply(exchange, write(after, origins))
-
-
-def _check_names(before: Block, after: Block) -> None:
-    """An unbound name would fail in the code generator, when it is too late to go back."""
-    for free_names in (free_variables, free_buffers):
-        if unbound := free_names(after) - free_names(before):
-            raise BridgeError(f"nothing defines {', '.join(sorted(unbound))}")
 
 
 def _reply(exchange: int, message: Message) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import halide_ir as ir
 from halide_ir import Block, Expr, Node, Purity, Type
+from halide_ir.bindings import Binder, binds_buffer, fresh_name, unmarked, unshadow
 from halide_ir.nodes import EMPTY
 from halide_ir.nodes.purity import purity_of
 from halide_ir.traversal import fold
@@ -36,14 +37,36 @@ _RENAMED = re.compile(r"(.*)\$\d+")
 
 def write(program: Block, origins: Origins) -> Message:
     """The reply that makes `program` the statement. Raises BridgeError if Halide cannot hold it."""
-    writer = _Writer(origins)
-    root = writer.number(program)
+    distinct = unshadow(program)
+    writer = _Writer(origins, {} if distinct is program else _spellings(distinct, origins))
+    root = writer.number(distinct)
     return Message.of(list(writer.strings)[len(origins.strings) :], writer.records, root)
 
 
+def _spellings(program: Block, origins: Origins) -> dict[str, str]:
+    """Names for the bindings that `unshadow` marked.
+
+    Hexagon's back end refuses a variable that hides another, so those get a suffix. Buffers and
+    GPU loops keep their names, by which Halide's later passes find them.
+    """
+    binders = [node for node in ir.walk(program) if isinstance(node, Binder)]
+    taken = {*origins.strings, *(binder.name for binder in binders)}
+    spellings = {}
+    for binder in binders:
+        name = unmarked(binder.name)
+        if name != binder.name:
+            is_gpu_loop = isinstance(binder, ir.For) and binder.kind.is_gpu
+            if not (binds_buffer(binder) or is_gpu_loop):
+                name = fresh_name(name, taken)
+                taken.add(name)
+            spellings[binder.name] = name
+    return spellings
+
+
 class _Writer:
-    def __init__(self, origins: Origins) -> None:
+    def __init__(self, origins: Origins, spellings: dict[str, str]) -> None:
         self.origins = origins
+        self.spellings = spellings
         self.strings = {string: number for number, string in enumerate(origins.strings)}
         self.ids = dict(origins.ids)
         self.records: list[Record] = []
@@ -147,11 +170,6 @@ class _Writer:
         return self._add(Op.ALLOCATE, children, numbers, node.name)
 
     def _loop(self, loop: ir.For, children: list[int]) -> int:
-        # Halide has expanded these, and shifted those, before any custom pass runs.
-        if loop.kind in (ir.LoopKind.VECTORIZED, ir.LoopKind.UNROLLED):
-            raise BridgeError(f"it is too late for the {loop.kind} loop {loop.name}")
-        if loop.kind.is_gpu and loop.min is not _NOTHING.value:
-            raise BridgeError(f"the GPU loop {loop.name} must start at 0")
         model = self._model(Op.FOR, loop.name)
         partition_policy = model.numbers[2] if model else 0
         numbers = [LOOP_KINDS.index(loop.kind), DEVICES.index(loop.device), partition_policy]
@@ -168,6 +186,7 @@ class _Writer:
 
     def _model(self, op: Op, name: str) -> Record | None:
         """The original of that name, which may have had a suffix added to avoid a clash."""
+        name = unmarked(name)
         while (op, name) not in self.origins.models and (renamed := _RENAMED.fullmatch(name)):
             name = renamed[1]
         return self.origins.models.get((op, name))
@@ -189,6 +208,7 @@ class _Writer:
         return self.origins.record_count + len(self.records) - 1
 
     def _string(self, string: str) -> int:
+        string = self.spellings.get(string, string)
         return self.strings.setdefault(string, len(self.strings))
 
     def _type(self, of_type: Type) -> int:

@@ -51,6 +51,7 @@ def plain_summed_area(c):
     table = func("table", [x, y], hl.u32(image[x, y]))
     table[across.x, y] += table[across.x - 1, y]
     table[x, down.x] += table[x, down.x - 1]
+    table.update(0).unscheduled()
     table.update(1).reorder(x, down.x)
     c.output(table, [30, 20])
 

@@ -1,0 +1,105 @@
+"""The real pass inside the real Halide."""
+
+import ctypes
+import functools
+import subprocess
+
+import halide as hl
+import pytest
+
+import trim_noops
+from tests.corpus.pipelines import CPU_CASES, GPU_TARGETS, Case
+from tests.corpus.pipelines.case import assert_same_outputs
+from trim_noops.halide_plugin import enable
+
+
+@functools.cache
+def stock_results(name):
+    return Case(name).results()
+
+
+@pytest.fixture
+def changes(monkeypatch):
+    """For each statement that Halide hands to the pass, whether the pass changed it."""
+    trim_no_ops, changed = trim_noops.trim_no_ops, []
+
+    def watched(program, **keywords):
+        trimmed = trim_no_ops(program, **keywords)
+        if program.stmts:
+            changed.append(trimmed is not program)
+        return trimmed
+
+    monkeypatch.setattr(trim_noops, "trim_no_ops", watched)
+    return changed
+
+
+@pytest.mark.parametrize("exact", [False, True], ids=["default", "exact"])
+@pytest.mark.parametrize("name", CPU_CASES)
+def test_output_is_the_same_as_without(name, exact, changes):
+    case = Case(name)
+    enable(case.pipeline, exact=exact)
+    assert_same_outputs(case.results(), stock_results(name))
+    assert len(changes) == 1
+
+
+@pytest.mark.parametrize("exact", [False, True], ids=["default", "exact"])
+def test_prints_are_the_same_as_without(exact, capfd):
+    case = Case("print_masked_sum")
+    case.results()
+    expected = capfd.readouterr()
+    assert "added at" in expected.out + expected.err
+    enable(case.pipeline, exact=exact)
+    case.results()
+    assert capfd.readouterr() == expected
+
+
+@pytest.mark.parametrize("exact", [False, True], ids=["default", "exact"])
+@pytest.mark.parametrize("name", GPU_TARGETS)
+def test_gpu_pipelines_still_compile(name, exact, changes, tmp_path):
+    case = Case(name)
+    enable(case.pipeline, exact=exact)
+    target = hl.Target(f"{GPU_TARGETS[name]}-no_runtime")
+    case.pipeline.compile_to_object(str(tmp_path / "f.o"), case.arguments, "f", target)
+    assert len(changes) == 1
+
+
+def test_ahead_of_time_library_links_and_runs(changes, tmp_path):
+    case = Case("border_fill")
+    enable(case.pipeline)
+    case.pipeline.compile_to_static_library(str(tmp_path / "fill"), case.arguments, "fill")
+    assert changes == [True]
+    (tmp_path / "main.cpp").write_text("""
+        #include "HalideBuffer.h"
+        #include "fill.h"
+        extern "C" int run(uint8_t *pixels, int w, int h, int thickness) {
+            return fill(w, h, thickness, Halide::Runtime::Buffer<uint8_t>(pixels, 40, 30));
+        }
+    """)
+    flags = ["-std=c++17", "-shared", "-fPIC", f"-I{hl.install_dir()}/include"]
+    command = ["c++", *flags, "main.cpp", "fill.a", "-lpthread", "-ldl", "-o", "fill.so"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    run, results = ctypes.CDLL(str(tmp_path / "fill.so")).run, []
+    for params in case.param_sets:
+        _, (image,) = case.contents()
+        assert run(image.ctypes.data_as(ctypes.c_void_p), *params.values()) == 0
+        results.append(image)
+    assert_same_outputs(results, stock_results("border_fill"))
+
+
+def test_enabling_twice_trims_once(changes):
+    case = Case("border_fill")
+    enable(case.pipeline)
+    enable(case.pipeline, exact=True)
+    case.compile()
+    assert changes == [True]
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"exactly": True}, {"assume": ["n >"]}, {"budget": -1}, {"trace": []}], ids=str
+)
+def test_bad_keywords_fail_at_once(keywords, changes):
+    case = Case("border_fill")
+    with pytest.raises((TypeError, ValueError)):
+        enable(case.pipeline, **keywords)
+    case.compile()
+    assert changes == []
