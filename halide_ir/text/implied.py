@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from halide_ir.nodes import Purity
 from halide_ir.nodes.purity import purity_of
@@ -37,6 +38,7 @@ OPERANDS_ALIKE = frozenset(["absd", "widening_add", "strict_lt", "strict_le", "s
 _MATHS = re.compile(r"(is_)?\w+_f(16|32|64)")
 
 
+@lru_cache(maxsize=1024)
 def maths_signature(name: str) -> tuple[Type, Type] | None:
     """The element types of the arguments and of the result, for a call such as `sqrt_f32`."""
     match = _MATHS.fullmatch(name)

@@ -18,11 +18,12 @@ _HEADER = "Lowering after "
 _TITLE = re.compile(r"\s*Lowering after (.*?):?( \(unchanged\))?")
 _LOG_LINE = re.compile(r"^[ \t]*(?:Lowering after |Creating initial loop nests)", re.MULTILINE)
 _ROOT_LOOP = re.compile(r"for \(\.__root, 0, ([01])\) \{")
-_STAGE_LINE = re.compile(
-    r"""\s*(?:
-        0$ | \} | .*\{$ | (?:let|allocate|custom_new|custom_delete|predicate|streaming)\ .*[=\[{(]
-      | free\ \S+$ | prefetch\ \S+, | (?:\([\w *]+\))?[^\s\[(]+(?:\[.*\]\ =|\(.*\)(?:$|\ =))
-    )""",
+# Errs towards IR: a stray line that is kept gives an error, but a lost store would go unnoticed.
+_MAY_BE_IR = re.compile(
+    r"""
+        ^(?: \s | 0$ | free\ \S+$ | (?:prefetch|predicate)\ | (?:\([\w *]+\))?[^\s(]+\(.*\)$ )
+      | \blet\ | \ballocate\ | assert\( | [\])]\ = | [{}]$
+    """,
     re.VERBOSE,
 )
 
@@ -47,7 +48,7 @@ class Stage:
         """A blank line ends the statement, unless it is the tail of a store of several lines."""
         if not line:
             self.is_complete, self._in_store = not self._in_store, False
-        elif not (line[0].isspace() if self._in_store else _STAGE_LINE.match(line)):
+        elif not _MAY_BE_IR.search(line):
             self.skipped.append(self.first_line + len(self.lines))
             line = ""
         elif line.endswith("="):

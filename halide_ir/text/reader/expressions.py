@@ -23,8 +23,8 @@ from halide_ir.text.reader.inference import (
     element_of,
     unify,
 )
-from halide_ir.text.reader.scope import Scope, Storage, variable_like
-from halide_ir.text.reader.tokens import Site, Tokens, is_word
+from halide_ir.text.reader.scope import Scope, Storage
+from halide_ir.text.reader.tokens import END, Site, Tokens, is_word
 from halide_ir.traversal import Recursion, fold, run
 from halide_ir.types import BOOL, INT32, Float, Int, IRTypeError, Type, UInt
 
@@ -45,7 +45,7 @@ _BIT_SYMBOLS = frozenset(BIT_OPERATORS.values())
 _NOT_AFTER_A_LEAF = frozenset("([")
 
 _INTEGER = re.compile(r"(-?[0-9]{1,20})(?:_([iu])(8|16|32|64))?")
-_FLOAT = re.compile(r"(-?(?:inf|nan|(?:[0-9]+\.?|(?=\.[0-9]))([0-9]*)(?:[eE][+-]?[0-9]+)?))([fh]?)")
+_FLOAT = re.compile(r"(-?(?:inf|nan|(?:[0-9]+\.?|\.(?=[0-9]))([0-9]*)(?:[eE][+-]?[0-9]+)?))([fh]?)")
 _is_numeral = re.compile(r"\.?[0-9]").match
 
 
@@ -88,7 +88,9 @@ class ExpressionReader:
     def bind_let(self, name: str, value: Term, site: Site) -> None:
         element = element_of(value)
         points = isinstance(element, Type) and element.is_handle
-        variable = self.make(site, element, variable_like, name, value)
+        variable = self.make(site, element, _variable_like, name, value)
+        if isinstance(variable, Pending):
+            variable.children, variable.size = [], 1  # It waits for the value, but is a leaf.
         self.scope.bind(name, variable, Storage() if points else None)
 
     def saw_main(self, clue: str, site: Site) -> None:
@@ -99,21 +101,35 @@ class ExpressionReader:
             self.spelling = replace(self.spelling, **{choice: True})  # type: ignore[arg-type]
 
     def _expression(self, depth: int, bracketed: bool = True) -> Recursion[Term]:
+        """Operators and open parentheses wait on a stack; other brackets call back in here."""
         tokens, variables, leaves = self.tokens, self.scope.variables, self._leaves
-        waiting: list[tuple[int, str, Site, Term]] = []
+        waiting: list[tuple[int, str, Site, Term] | None] = []
+        groups = 0
         while True:
-            token = tokens.token
+            while (token := tokens.token) == "(":
+                groups += 1
+                if depth + groups > MAX_EXPRESSION_DEPTH:
+                    raise self._too_deep(tokens.site)
+                waiting.append(None)
+                tokens.take()
             term = variables.get(token) or leaves.get(token)
             if term is not None and tokens.peek() not in _NOT_AFTER_A_LEAF:
                 tokens.take()
             else:
-                term = yield self._operand(depth, bracketed)
-            symbol = tokens.token or (tokens.skip_line_ends() if bracketed else "")
-            rank = _PRECEDENCE.get(symbol, 0)
-            while waiting and waiting[-1][0] >= rank:
-                term = self._binary(*waiting.pop()[1:], term)
-            if not rank:
-                return term
+                term = yield from self._operand(depth + groups, bracketed or groups > 0)
+            while True:
+                symbol = tokens.token or (tokens.skip_line_ends() if bracketed or groups else END)
+                rank = _PRECEDENCE.get(symbol, 0)
+                while waiting and (left := waiting[-1]) and left[0] >= rank:
+                    waiting.pop()
+                    term = self._binary(left[1], left[2], left[3], term)
+                if rank:
+                    break
+                if not groups:
+                    return term
+                tokens.expect(")")
+                waiting.pop()
+                groups -= 1
             waiting.append((rank, symbol, tokens.site, term))
             tokens.take()
 
@@ -145,12 +161,11 @@ class ExpressionReader:
         token, site = tokens.token or tokens.skip_line_ends(), tokens.site
         if depth > MAX_EXPRESSION_DEPTH:
             raise self._too_deep(site)
-        term: Term
         if token == "(":
             tokens.take()
-            term = yield self._expression(depth + 1)
+            inner: Term = yield self._expression(depth + 1)
             tokens.expect(")")
-            return term
+            return inner
         if token == "let" and is_word(tokens.peek()):
             return (yield from self._lets(depth + 1, bracketed))
         if token in ("!", "~") or (token == "-" and not self._is_literal(tokens.peek())):
@@ -195,7 +210,6 @@ class ExpressionReader:
             return False
         if not (is_word(tokens.peek()) or _is_prefix(tokens.peek())):
             return False
-        self.saw_main("streaming", tokens.site)
         return bool(tokens.take())
 
     def _stated_type(self) -> Type | None:
@@ -203,6 +217,9 @@ class ExpressionReader:
         if not _is_prefix(token):
             return None
         stated = type_named(token[1:-1]) or type_named(token)
+        # Only Halide's own handles lack a star. Any other name is a slip, such as (float).
+        if not stated or (stated.is_handle and not re.search(r"[*&]|halide_", token)):
+            raise self.tokens.error(f"there is no type {token[1:-1]}")
         self.tokens.take()
         return stated
 
@@ -370,6 +387,10 @@ def _float(written: Type, digits: str, wanted: Type) -> Expr:
     fits = wanted.is_float and written.bits in (64, wanted.bits)
     float_type = wanted if fits else written
     return ir.FloatImm(float_type, float_value(float_type, digits))
+
+
+def _variable_like(name: str, value: Expr) -> Expr:
+    return ir.Variable(value.type, name)
 
 
 def _negated(a: Expr) -> Expr:

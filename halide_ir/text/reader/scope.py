@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from halide_ir.nodes import EQ, Expr, IntImm, Variable
+from halide_ir.nodes import EQ, IntImm, Variable
 from halide_ir.text.reader.inference import (
     Element,
     Term,
@@ -147,7 +147,3 @@ class Scope:
 def _in_memory(element: Type) -> Type:
     """A Halide buffer of bools holds bytes."""
     return UInt(8) if element.is_bool else element
-
-
-def variable_like(name: str, value: Expr) -> Variable:
-    return Variable(value.type, name)

@@ -147,8 +147,6 @@ class StatementReader(ExpressionReader):
         value = self.expression()
         if self.tokens.token == "in":
             return None
-        if name.endswith(".loop_extent"):
-            self.version_21_clue = self.version_21_clue or (name, site)
         self.bind_let(name, value, site)
         return self.node(site, ir.LetStmt, name, value)
 
@@ -198,6 +196,8 @@ class StatementReader(ExpressionReader):
         name = tokens.name()
         tokens.expect(",")
         first, second = self._pair(")")
+        if isinstance(second, ir.Variable) and second.name.endswith(".loop_extent"):
+            self.version_21_clue = self.version_21_clue or (second.name, site)
         mark = self.scope.mark()
         self.scope.bind(name, ir.Variable(INT32, name))
         body = yield from self.braced(depth)
@@ -247,8 +247,6 @@ class StatementReader(ExpressionReader):
     def _marker(self, site: Site, depth: int) -> Recursion[Any]:
         keyword = self.tokens.take()
         names = self.names() if self.tokens.token == "(" else ()
-        if keyword.startswith("streaming"):
-            self.saw_main(keyword, site)
         if keyword == "atomic" and len(names) > 2:
             raise self.tokens.error("atomic takes a name and, at most, a mutex", site)
         body = yield from self.braced(depth)

@@ -15,19 +15,20 @@ END = ""
 Site = tuple[int, int]
 """The index of a line, and that of a token in it."""
 
-_LETTER = r"[^\s\x00-#%-\-/:-@\[-^`{-\x7f]"
+# ASCII letters, digits, `_`, `.` and `$`, and everything beyond ASCII but the common spaces.
+_LETTER = r"[^\x00-#%-\-/:-@\[-^`{-\xa0\u2000-\u200a\u2028\u2029\u202f\u3000]"
 _WORD = rf"(?:::)?{_LETTER}++(?:::{_LETTER}++)*+"
 _POINTER = r"\([A-Za-z_:][\w:<>, ]*+[*&](?: ?(?:[*&]|const))*+\)"
 # A lone name in parentheses is a C type only if an operand follows at once.
 _C_TYPE = rf"{_POINTER}|\((?:struct |class )?[A-Za-z_][\w:]*+\)(?={_LETTER}|[:(])"
 _TOKEN = re.compile(
     rf"""\s*+(?://.*|$|(
-        [,)\[\]+*]
+        [,)\[\]+*-]
       | reinterpret<(?:\w+|\([^()]*\))>
       | [0-9.][0-9.]*+[eE][+-]\w+
       | {_WORD}
       | \((?:{NUMBER_TYPE}|opaque(?:x[0-9]+)?)\)
-      | (?-x:{_C_TYPE}|\({_POINTER}\)(?={_LETTER}))
+      | (?-x:{_C_TYPE}|\((?:{_POINTER}|\(halide_\w+\))\)(?={_LETTER}))
       | "(?:[^"\\]|\\.)*+"
       | [=!<>]= | && | \|\| | << | >> | .
     ))""",
@@ -59,6 +60,8 @@ class Tokens:
         self.filename = filename
         self.first_line = first_line
         self.token = END
+        self.line = -1
+        self._tokens: Any = None
         self.seek((0, 0))
 
     @property
@@ -66,9 +69,10 @@ class Tokens:
         return self.line, self._at
 
     def seek(self, site: Site) -> None:
-        self.line, self._at = site
-        text = self.lines[self.line]
-        self._tokens: Any = _TOKEN.findall(text) if len(text) < _LONG_LINE else _LazyTokens(text)
+        line, self._at = site
+        if line != self.line:
+            self.line, text = line, self.lines[line]
+            self._tokens = _TOKEN.findall(text) if len(text) < _LONG_LINE else _LazyTokens(text)
         self.token = self._tokens[self._at]
 
     def take(self) -> str:
