@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -15,7 +16,12 @@ _FIRST_STAGE = "creating initial loop nests"
 _LEVEL_1_STAGE = "final simplification"
 _SET_LEVEL = "set HL_DEBUG_CODEGEN=2 and capture all of stderr"
 _HEADER = "Lowering after "
-_TITLE = re.compile(r"\s*Lowering after (.*?):?( \(unchanged\))?")
+_HEADER_LINE = re.compile(
+    r"^[ \t]*+Lowering after (.{1,200}?):?( \(unchanged\))?[ \t\r]*+$\n?", re.MULTILINE
+)
+_BLANK_LINE = re.compile(r"\n[ \t\r]*+(?=\n)")
+_OPEN_STORE = re.compile(r"=[ \t\r]*+\n")
+_PRODUCE = re.compile(r"^([ \t]*+)produce (\S+) \{", re.MULTILINE)
 _LOG_LINE = re.compile(r"^[ \t]*(?:Lowering after |Creating initial loop nests)", re.MULTILINE)
 _ROOT_LOOP = re.compile(r"for \(\.__root, 0, ([01])\) \{")
 # Errs towards IR: a stray line that is kept gives an error, but a lost store would go unnoticed.
@@ -32,45 +38,63 @@ def is_log(text: str) -> bool:
     return (_HEADER in text or "Creating initial" in text) and bool(_LOG_LINE.search(text))
 
 
-@dataclass
+@dataclass(frozen=True)
 class Stage:
-    """The lines of a statement in a log."""
+    title: str
+    text: str
+    first_line: int
+    skipped: list[int]
+    """The numbers of the lines that something else wrote into it. They are blank in `text`."""
+
+
+@dataclass
+class _Section:
+    """What follows a header: a statement, then chatter. Text past the size limit is not kept."""
 
     first_line: int
-    lines: list[str] = field(default_factory=list)
-    skipped: list[int] = field(default_factory=list)
-    """The numbers of lines that something else wrote into the middle of it."""
-    is_complete: bool = False
-    _size: int = 0
-    _in_store: bool = False
+    parts: list[str] = field(default_factory=list)
+    size: int = 0
+    is_last: bool = True
 
-    def add(self, line: str) -> None:
-        """A blank line ends the statement, unless it is the tail of a store of several lines."""
-        if not line:
-            self.is_complete, self._in_store = not self._in_store, False
-        elif not _MAY_BE_IR.search(line):
-            self.skipped.append(self.first_line + len(self.lines))
-            line = ""
-        elif line.endswith("="):
-            self._in_store = True
-        self._size += len(line) + 1
-        if not self.is_too_large:
-            self.lines.append(line)
+    def add(self, text: str) -> None:
+        if self.size <= errors.MAX_STATEMENT_BYTES:
+            self.parts.append(text)
+            self.size += len(text)
 
-    @property
-    def is_too_large(self) -> bool:
-        return self._size > errors.MAX_STATEMENT_BYTES
+    def statement(self) -> tuple[str, bool]:
+        """The text of the statement, and whether its end was seen.
+
+        A blank line ends it, unless that is the tail of a store of several lines.
+        """
+        text, start = "".join(self.parts), 0
+        for blank in _BLANK_LINE.finditer(text):
+            if not _OPEN_STORE.search(text, start, blank.start() + 1):
+                return text[: blank.start()], True
+            start = blank.end()
+        return text, not self.is_last
 
     def output(self) -> str:
-        """The name of the last Func produced outside all others."""
-        name, closer = "", None
-        for line in self.lines:
-            indent, keyword, rest = line.partition("produce ")
-            if closer is None and keyword and not indent.strip():
-                name, closer = rest.removesuffix(" {"), indent + "}"
-            elif line == closer:
-                closer = None
+        """The name of the last Func that is produced outside all others."""
+        text = self.statement()[0]
+        name, position = "", text.rfind("\n", 0, text.find("produce ")) + 1
+        while produce := _PRODUCE.search(text, position):
+            name, position = produce[2], text.find(f"\n{produce[1]}}}", produce.end())
+            if position < 0:
+                break
         return name
+
+    def stage(self, title: str, filename: str) -> Stage:
+        text, has_end = self.statement()
+        if len(text) > errors.MAX_STATEMENT_BYTES:
+            raise too_large(f"the stage '{title}'", errors.MAX_STATEMENT_BYTES, filename)
+        if not has_end and not text.rstrip().endswith("\n}"):
+            raise ParseError(f"this log is cut off in the stage '{title}'", filename)
+        lines, skipped = text.split("\n"), []
+        for index, line in enumerate(lines):
+            if line and not _MAY_BE_IR.search(line.rstrip() or " "):
+                lines[index] = ""
+                skipped.append(self.first_line + index)
+        return Stage(title, "\n".join(lines), self.first_line, skipped)
 
 
 @dataclass
@@ -83,19 +107,23 @@ class Pipeline:
     name: str = ""
     titles: list[str] = field(default_factory=list)
     """A title that comes again gets ` #2`, ` #3` and so on."""
-    stages: dict[str, Stage | None] = field(default_factory=dict)
+    stages: dict[str, _Section | None] = field(default_factory=dict)
     """Those that may be the wanted one. None if the log never printed its text."""
+    _seen: Counter[str] = field(default_factory=Counter)
+
+    def ends_before(self, title: str) -> bool:
+        return title == _FIRST_STAGE or (title == _LEVEL_1_STAGE and self.titles == [title])
 
     def add_title(self, title: str) -> str:
-        seen = sum(other.partition(" #")[0] == title for other in self.titles)
-        self.titles.append(f"{title} #{seen + 1}" if seen else title)
+        self._seen[title] += 1
+        self.titles.append(f"{title} #{self._seen[title]}" if self._seen[title] > 1 else title)
         return self.titles[-1]
 
 
 def select_stage(
     runs: Iterable[str], filename: str, stage: str | None, pipeline: str | int | None
-) -> tuple[Pipeline, str, Stage]:
-    """The chosen pipeline, and the title and text of its chosen stage."""
+) -> tuple[Pipeline, Stage]:
+    """The chosen pipeline, and its chosen stage."""
     wanted = (stage or INPUT_OF_TRIMMING).lower().removeprefix(_HEADER.lower()).strip(" :")
     chosen: list[Pipeline] = []
     listing = []
@@ -114,14 +142,10 @@ def select_stage(
             problem = f"{len(chosen) or 'no'} pipelines in this log are called {pipeline}"
         raise ParseError(f"{problem}; pick one with --pipeline:{_listed(listing)}", filename)
     title = _title(chosen[0], wanted, stage is None, filename)
-    text = chosen[0].stages[title]
-    if text is None:
+    section = chosen[0].stages[title]
+    if section is None:
         raise ParseError(f"the start of this log is cut off, with the text of '{title}'", filename)
-    if text.is_too_large:
-        raise too_large(f"the stage '{title}'", errors.MAX_STATEMENT_BYTES, filename)
-    if not text.is_complete and "}" not in [line for line in text.lines if line][-1:]:
-        raise ParseError(f"this log is cut off in the stage '{title}'", filename)
-    return chosen[0], title, text
+    return chosen[0], section.stage(title, filename)
 
 
 def _title(pipeline: Pipeline, wanted: str, is_default: bool, filename: str) -> str:
@@ -148,35 +172,41 @@ def _listed(items: list[str]) -> str:
     return "".join(f"\n  {item}" for item in items)
 
 
+def _pieces(runs: Iterable[str]) -> Iterator[tuple[str, re.Match[str] | None, int]]:
+    """Each stretch of text, the header that ends it if one does, and the line that comes next."""
+    line = 1
+    for run in runs:
+        start = 0
+        for header in _HEADER_LINE.finditer(run) if _HEADER in run else ():
+            line += run.count("\n", start, header.end())
+            yield run[start : header.start()], header, line
+            start = header.end()
+        line += run.count("\n", start)
+        yield run[start:], None, line
+
+
 def _pipelines(runs: Iterable[str], wanted: str) -> Iterator[Pipeline]:
     pipeline: Pipeline | None = None
-    latest: Stage | None = None
+    latest: _Section | None = None
     dialect = None
-    lines = (line for run in runs for line in run.removesuffix("\n").split("\n") if run)
-    for number, line in enumerate(lines, 1):
-        line = line.rstrip()
-        header = _TITLE.fullmatch(line) if _HEADER in line else None
+    for text, header, line in _pieces(runs):
+        if latest and latest.is_last:
+            latest.add(text)
+        if root := _ROOT_LOOP.search(text):
+            dialect = "21" if root[1] == "1" else "main"
         if not header:
-            if latest and not latest.is_complete:
-                latest.add(line)
-            elif root := _ROOT_LOOP.match(line):
-                dialect = "21" if root[1] == "1" else "main"
             continue
-        if pipeline and latest:
-            latest.is_complete = True
+        if pipeline and latest and latest.is_last:
+            latest.is_last = False
             pipeline.name = pipeline.name or latest.output()
-        if (
-            not pipeline
-            or header[1] == _FIRST_STAGE
-            or pipeline.titles == [_LEVEL_1_STAGE] == [header[1]]
-        ):
+        if not pipeline or pipeline.ends_before(header[1]):
             if pipeline:
                 yield pipeline
-            pipeline, latest = Pipeline(pipeline.number + 1 if pipeline else 1, dialect), None
-            dialect = None
+            pipeline = Pipeline(pipeline.number + 1 if pipeline else 1, dialect)
+            latest = dialect = None
         title = pipeline.add_title(header[1])
         if not header[2]:
-            latest = Stage(number + 1)
+            latest = _Section(line)
         if wanted == title.lower() or (wanted in title.lower() and not pipeline.stages):
             pipeline.stages[title] = latest
     if pipeline:

@@ -153,14 +153,14 @@ def _read(
             Tokens(files.program_text("".join(head), filename), filename), dialect, types
         )
 
-    found, title, text = logs.select_stage(itertools.chain(head, runs), filename, stage, pipeline)
+    found, picked = logs.select_stage(itertools.chain(head, runs), filename, stage, pipeline)
     if found.dialect not in (None, dialect):
         raise ParseError(f"its first loop shows that this log {_CONTRADICTIONS[dialect]}", filename)
-    statement = files.program_text("\n".join(text.lines), filename)
-    source = _program(Tokens(statement, filename, text.first_line), dialect, types)
-    notes = list(source.notes)
-    if text.skipped:
-        count, first = len(text.skipped), text.skipped[0]
+    statement = files.program_text(picked.text, filename)
+    source = _program(Tokens(statement, filename, picked.first_line), dialect, types)
+    title, notes = picked.title, list(source.notes)
+    if picked.skipped:
+        count, first = len(picked.skipped), picked.skipped[0]
         notes.append(f"skipped {count} line(s) of other output in the stage, from line {first} on")
     if f"{title} #2" in found.titles:
         notes.append(f"read the first stage called '{title}'; the next is '{title} #2'")
