@@ -9,9 +9,8 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
-from halide_ir.bindings import free_buffers, free_variables
 from halide_ir.interpreter.compiler import vectors
 from halide_ir.interpreter.compiler.code import (
     ITERATION,
@@ -21,6 +20,7 @@ from halide_ir.interpreter.compiler.code import (
     Value,
     lanes_of,
 )
+from halide_ir.interpreter.compiler.names import Linker, Names
 from halide_ir.interpreter.errors import BudgetExceeded, InterpreterError, UndefinedBehaviour
 from halide_ir.interpreter.results import Failure
 from halide_ir.interpreter.runtime.machine import AssertionFailed
@@ -52,64 +52,31 @@ from halide_ir.nodes import (
 from halide_ir.traversal import Recursion, run, walk
 from halide_ir.types import Handle, Kind, Type
 
-_MAX_OPERATIONS = 1 << 19
-"""For one expression. Impure calls cannot be shared, so a small DAG may be a vast tree."""
+_FREE_OPERATIONS = 1 << 14
 _WORLD = frozenset([""])
 """What the result of an impure call reads."""
+_NULL = Reinterpret(Handle(), IntImm(Type(Kind.UINT, 64), 0))
 
 
 class Undef(UndefinedBehaviour):
     """What a lane holds if it depends on `undef()`. A store leaves such a lane out."""
 
 
-class Linker(Protocol):
-    """Knows the funcs of the program."""
-
-    def address(self, name: str) -> int | None:
-        """The handle that a variable such as `::f` stands for."""
-
-    def launcher(self, call: Call) -> Callable[..., Activity] | None:
-        """For a call that runs code or waits: a function of the `Iteration` and the arguments."""
-
-
 class Expressions:
     def __init__(self, emit: Emitter, linker: Linker) -> None:
         self._emit, self._linker, self._machine = emit, linker, emit.machine
-        self._variables: dict[str, list[Value]] = {}
-        self._buffers: dict[str, list[Value]] = {}
-        self._leaves: dict[Hashable, Value] = {}
+        self.names = Names(emit, linker)
         self._computed: dict[Hashable, Value] = {}
-        self._lets: dict[str, list[Value]] = {}
-        self._operations = 0
+        self._operations_left = 0
         self._tentative = False
         self._has_undef = False
         self._mask: Value | None = None
         """The lanes that may make impure calls."""
 
-    def bind(self, name: str, value: Value) -> Callable[[], None]:
-        """Give a name its meaning, until the result is called."""
-        tables = [self._variables, self._buffers] if value.type.is_handle else [self._variables]
-        stacks = [table.setdefault(name, []) for table in tables]
-        for stack in stacks:
-            stack.append(value)
-
-        def unbind() -> None:
-            for stack in stacks:
-                stack.pop()
-
-        return unbind
-
-    def buffer(self, name: str) -> Value:
-        """The pointer through which a buffer is accessed."""
-        if bound := self._buffers.get(name):
-            return bound[-1]
-        if name not in self._leaves:
-            self._leaves[name] = self._emit.register(Handle(), self._machine.buffer(name))
-        return self._leaves[name]
-
     def compile(self, *exprs: Expr) -> list[Value]:
         """Emit the code for the operands of one statement."""
-        self._computed, self._operations = {}, 0
+        self._computed = {}
+        self._operations_left = sum(map(_allowance, exprs))
         return [run(self._visit(expr)) for expr in exprs]
 
     def compile_stored(self, value: Expr, *others: Expr) -> tuple[list[Value], bool]:
@@ -124,6 +91,7 @@ class Expressions:
     def check(self, origin: Node, condition: Value, message: Expr) -> Recursion[None]:
         """End the run, with `message` as its code, unless the condition holds in every lane."""
         record = self._machine.calls.record
+        self._operations_left += _allowance(message)
         otherwise, code = yield self._apart(message)
 
         def fail(registers: Registers) -> Activity:
@@ -146,44 +114,19 @@ class Expressions:
     def _visit(self, node: Expr) -> Recursion[Value]:
         try:
             if isinstance(node, Variable | IntImm | FloatImm | StringImm):
-                return self._leaf(node)
-            key = (node, self._tentative, self._bindings(node))
+                return self.names.leaf(node)
+            key = (node, self._tentative, self.names.lets_behind(node))
             if key in self._computed:
                 return self._computed[key]
-            self._operations += 1
-            if self._operations > _MAX_OPERATIONS:
-                raise BudgetExceeded(f"an expression has over {_MAX_OPERATIONS} operations")
+            self._operations_left -= 1
+            if self._operations_left < 0:
+                raise BudgetExceeded("an expression repeats its impure calls or lets too often")
             value = yield from self._compute(node)
         except InterpreterError as error:
             raise error.at(node) from None
         if node.is_pure:
             self._computed[key] = value
         return value
-
-    def _bindings(self, node: Expr) -> frozenset[Any]:
-        """The enclosing let expressions that it depends on, which tell its occurrences apart."""
-        if not self._lets:
-            return frozenset()
-        names = free_variables(node) | free_buffers(node)
-        return frozenset((name, self._lets[name][-1]) for name in names if name in self._lets)
-
-    def _leaf(self, node: Variable | IntImm | FloatImm | StringImm) -> Value:
-        if isinstance(node, Variable) and (bound := self._variables.get(node.name)):
-            value = bound[-1]
-            # A func's arguments have no types but those of their uses.
-            retype = node.type.kind is not Kind.OPAQUE and node.type.kind is not value.type.kind
-            return Value(value.slot, node.type) if retype else value
-        if node not in self._leaves:
-            content: Any
-            if isinstance(node, Variable):
-                content = self._linker.address(node.name)
-                content = content or self._machine.parameter(node.name, node.type)
-            elif isinstance(node, StringImm):
-                content = self._machine.calls.string(node.value.decode(errors="replace"))
-            else:
-                content = node.value
-            self._leaves[node] = self._emit.register(node.type, content)
-        return self._leaves[node]
 
     def _compute(self, node: Any) -> Recursion[Value]:
         if isinstance(node, Let):
@@ -243,13 +186,8 @@ class Expressions:
 
     def _let(self, node: Let) -> Recursion[Value]:
         value = yield self._visit(node.value)
-        unbind = self.bind(node.name, value)
-        self._lets.setdefault(node.name, []).append(value)
-        body: Value = yield self._visit(node.body)
-        self._lets[node.name].pop()
-        if not self._lets[node.name]:
-            del self._lets[node.name]
-        unbind()
+        with self.names.let(node.name, value):
+            body: Value = yield self._visit(node.body)
         if self._tentative and not self._has_undef:  # An error counts even if nothing uses it.
             return self._apply(node, lambda _, result: result, [value, body], "return_second")
         return body
@@ -263,7 +201,7 @@ class Expressions:
         def masked(address: int, index: int, on: bool) -> Any:
             return load(address, index) if on else zero
 
-        operands = [self.buffer(node.buffer), *operands]
+        operands = [self.names.buffer(node.buffer), *operands]
         value = self._apply(node, masked if node.predicate else load, operands, "load", of)
         value.reads |= {node.buffer}
         return value
@@ -360,7 +298,10 @@ class Expressions:
         return self._emit.register(node.type, 0)
 
 
-_NULL = Reinterpret(Handle(), IntImm(Type(Kind.UINT, 64), 0))
+def _allowance(expr: Expr) -> int:
+    """The most code to emit. What cannot be shared may turn a small DAG into a vast tree."""
+    nodes = expr.size if expr.size < _FREE_OPERATIONS else sum(1 for _ in walk(expr))
+    return _FREE_OPERATIONS + 32 * nodes
 
 
 def _is_call(node: Node, name: str) -> bool:

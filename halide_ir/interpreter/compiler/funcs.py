@@ -69,8 +69,8 @@ class Funcs:
         slots = []
         for name in arguments:
             value = emit.register(Handle())
-            exprs.bind(name, value)
-            exprs.bind(f"{name}.buffer", value)
+            exprs.names.bind(name, value)
+            exprs.names.bind(f"{name}.buffer", value)
             slots.append(value.slot)
         Statements(emit, exprs).compile(body)
         return _Compiled(emit.code, emit.initial, slots)

@@ -59,6 +59,7 @@ def loop_range(low: int, extent: int) -> range:
 class Statements:
     def __init__(self, emit: Emitter, exprs: Expressions) -> None:
         self._emit, self._exprs, self._machine = emit, exprs, emit.machine
+        self._names = exprs.names
         self._stores: dict[Node, frozenset[str]] = {}
         self._owned: dict[Value, bool] = {}
         """For each allocation, whether its memory is ours to free rather than custom."""
@@ -72,7 +73,7 @@ class Statements:
             try:
                 match stmt:
                     case LetStmt():
-                        exits.append(self._exprs.bind(stmt.name, *self._exprs.compile(stmt.value)))
+                        exits.append(self._names.bind(stmt.name, *self._exprs.compile(stmt.value)))
                     case Allocate():
                         exits.append(self._allocate(stmt, block))
                     case _:
@@ -120,7 +121,7 @@ class Statements:
         (value, index, mask), may_be_undef = self._exprs.compile_stored(
             stmt.value, stmt.index, stmt.predicate or TRUE
         )
-        pointer, memory = self._exprs.buffer(stmt.buffer), self._machine.memory
+        pointer, memory = self._names.buffer(stmt.buffer), self._machine.memory
         store = memory.storer(value.type.element)
         note_work = self._work_detector(stmt, pointer, index, value, mask)
         lanes = range(value.type.lanes)
@@ -196,7 +197,7 @@ class Statements:
     def _loop(self, stmt: For) -> Recursion[None]:
         low, extent = self._exprs.compile(stmt.min, stmt.extent)
         variable = self._emit.register(INT32)
-        unbind = self._exprs.bind(stmt.name, variable)
+        unbind = self._names.bind(stmt.name, variable)
         body = yield self._nested(stmt.body)
         unbind()
         machine, name, slot = self._machine, stmt.name, variable.slot
@@ -262,7 +263,7 @@ class Statements:
         else:
             pointer = self._emit.lanewise(stmt, Handle(), allocate, operands)
             pointer.reads = frozenset()
-        unbind = self._exprs.bind(stmt.name, pointer)
+        unbind = self._names.bind(stmt.name, pointer)
 
         def release(registers: Registers) -> None:
             if not stmt.custom_new and memory.find(registers[pointer.slot]):
@@ -281,7 +282,7 @@ class Statements:
         return leave
 
     def _free(self, stmt: Free) -> None:
-        pointer, memory = self._exprs.buffer(stmt.buffer), self._machine.memory
+        pointer, memory = self._names.buffer(stmt.buffer), self._machine.memory
         if pointer not in self._owned:
             raise InterpreterError(f"{stmt.buffer} is freed, but it is not an allocation")
         if self._owned[pointer]:

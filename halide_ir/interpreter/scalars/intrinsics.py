@@ -84,7 +84,13 @@ def _saturated(exact: Function) -> _Maker:
 def _saturating_cast(to: Type, source: Type) -> Function:
     if to.is_float or to.kind is Kind.EXACT:
         return cast(source, to)
-    return lambda x: 0 if x != x else int(max(to.lowest, min(x, to.highest)))
+
+    def clamp(value: Any) -> int:
+        if value != value:
+            raise InvalidOperand(f"nan has no nearest {to}")
+        return int(max(to.lowest, min(value, to.highest)))
+
+    return clamp
 
 
 def _shift_right(value: int, count: int, rounding: bool) -> int:
