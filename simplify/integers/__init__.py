@@ -1,0 +1,1 @@
+"""Integer expressions as mathematics: exact values, polynomials and constant bounds."""

@@ -1,0 +1,288 @@
+"""The meaning of integer expressions, as terms over the unbounded integers.
+
+An exact term is made of constants, `+ - * / %`, min, max, select and the integer square root, all
+of type EXACT. A condition is made of `< <= == !=` on exact terms, and `&& || !`. Whatever has no
+such meaning (a variable, a load, a float comparison) stays as a leaf: under a cast to EXACT if it
+is a number, and bare if it is a condition. Wrapping is spelt out with `%`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from halide_ir.nodes import (
+    EQ,
+    FALSE,
+    GE,
+    GT,
+    LE,
+    LT,
+    TAGS,
+    TRUE,
+    Add,
+    And,
+    Arithmetic,
+    Call,
+    Cast,
+    Comparison,
+    Div,
+    Expr,
+    IntImm,
+    Mod,
+    Mul,
+    Node,
+    Not,
+    Or,
+    Purity,
+    Reinterpret,
+    Select,
+    Sub,
+)  # fmt: skip
+from halide_ir.term import Term, maximum, minimum, select
+from halide_ir.traversal import fold, walk
+from halide_ir.types import EXACT, Type
+from simplify.integers.intervals import SQUARE_ROOT, constant_bounds, exact_operands
+from simplify.integers.lanes import any_lane, lane_of
+from simplify.logic import all_of, choose, implies, negation
+from simplify.memo import Memo
+
+
+class _Meaning(NamedTuple):
+    value: Expr
+    congruent: Expr
+    """A simpler term with the same low bits, as many as the expression's type has."""
+
+
+_meanings: Memo[_Meaning] = Memo()
+
+
+def exact(expr: Expr) -> Expr:
+    """The term, or for a bool the condition, that equals `expr` wherever `expr` is defined.
+
+    `expr` has no lets and no impure calls (see `Scope.value`). A vector stands for any one lane.
+    """
+    if expr.type.lanes > 1:
+        expr = lane_of(expr, any_lane(expr.type.lanes))
+    table = _meanings.table
+    return (table.get(expr) or fold(expr, _meaning, _modelled_operands, table)).value
+
+
+def leaves_of(term: Expr) -> Iterator[Expr]:
+    """The program text in an exact term or condition."""
+    for node in walk(term, exact_operands):
+        if isinstance(node, Expr) and not exact_operands(node) and not isinstance(node, IntImm):
+            yield node.value if isinstance(node, Cast) and node.type is EXACT else node
+
+
+def number(value: int) -> Expr:
+    return IntImm(EXACT, value)
+
+
+def square_root(term: Expr) -> Expr:
+    return Call(EXACT, SQUARE_ROOT, (term,), Purity.PURE)
+
+
+def as_number(term: Expr) -> Expr:
+    """An exact term as it is, and a condition as 0 or 1."""
+    if isinstance(term, IntImm):
+        return number(term.value)
+    return Select(term, number(1), number(0)) if term.type.is_bool else term
+
+
+def fits(term: Expr, of_type: Type) -> Expr:
+    """The condition that the type holds the value of the exact term."""
+    low, high = constant_bounds(term)
+    above = TRUE if low >= of_type.lowest else LE(number(of_type.lowest), term)
+    below = TRUE if high <= of_type.highest else LE(term, number(of_type.highest))
+    return all_of([above, below])
+
+
+def holds_all(wide: Type, narrow: Type) -> bool:
+    """Whether every value of one integer type is a value of the other."""
+    if EXACT in (wide, narrow):
+        return wide is EXACT
+    return wide.holds(narrow.lowest) and wide.holds(narrow.highest)
+
+
+def does_not_overflow(expr: Expr, types: Sequence[Type]) -> Expr:
+    """The condition that no scalar arithmetic of those types overflows in evaluating `expr`."""
+
+    def combine(node: Expr, inner: list[Expr]) -> Expr:
+        if isinstance(node, Call) and node.name == "if_then_else":
+            if node.args[0].type.lanes > 1:
+                return inner[0]
+            test = exact(node.args[0])
+            arms = zip((test, negation(test)), inner[1:], strict=False)
+            return all_of([inner[0], *[implies(taken, arm) for taken, arm in arms]])
+        if isinstance(node, Add | Sub | Mul | Div) and node.type in types:
+            inner.append(fits(exact(node), node.type))
+        return all_of(inner)
+
+    return fold(expr, combine)
+
+
+def _modelled_operands(node: Expr) -> Sequence[Node]:
+    modelled = isinstance(node, Arithmetic | Comparison | And | Or | Not | Select | Cast) or (
+        isinstance(node, Call | Reinterpret) and _formula(node) is not None
+    )
+    operands: Sequence[Expr] = node.children  # type: ignore[assignment]
+    if modelled and all(
+        part.type.is_integer and part.type.lanes == 1 for part in [node, *operands]
+    ):
+        return operands
+    return ()
+
+
+def _meaning(node: Expr, parts: list[_Meaning]) -> _Meaning:
+    values = [part.value for part in parts]
+    if not parts:
+        leaf = node if node.type.is_bool or node.type is EXACT else Cast(EXACT, node)
+        value = number(node.value) if isinstance(node, IntImm) and leaf is not node else leaf
+    elif isinstance(node, And | Or | Not):
+        value = node.with_children(values)
+    elif isinstance(node, Select):
+        value = choose(*values) if node.type.is_bool else Select(*values)
+    elif isinstance(node, Comparison):
+        a, b = map(as_number, values)
+        value = LT(b, a) if type(node) is GT else LE(b, a) if type(node) is GE else type(node)(a, b)
+    else:
+        return _arithmetic(node, parts)
+    return _Meaning(value, as_number(value))
+
+
+def _arithmetic(node: Expr, parts: list[_Meaning]) -> _Meaning:
+    values = [as_number(part.value) for part in parts]
+    may_wrap = node.type.wraps
+    if isinstance(node, Cast | Reinterpret):
+        source = node.value.type
+        if source is node.type:
+            return parts[0]
+        may_wrap = not holds_all(node.type, source)
+        raw = parts[0].congruent if may_wrap and node.type.bits <= source.bits else values[0]
+    elif isinstance(node, Add | Sub | Mul) and may_wrap:
+        raw = node.with_children([part.congruent for part in parts])
+    elif isinstance(node, Arithmetic):
+        raw = node.with_children(values)
+    else:
+        assert isinstance(node, Call)
+        formula = _formula(node)
+        assert formula is not None
+        raw = formula(*map(Term, values)).expr
+        may_wrap = node.name not in _NEVER_WRAP and node.type is not EXACT
+    value = _wrapped(raw, node.type) if may_wrap else raw
+    return _Meaning(_as_condition(value) if node.type.is_bool else value, raw)
+
+
+def _wrapped(term: Expr, of_type: Type) -> Expr:
+    bounds = constant_bounds(term)
+    if bounds.value is not None:
+        return number(of_type.wrap(bounds.value))
+    if bounds.within(of_type):
+        return term
+    period, shift = number(1 << of_type.bits), number(-of_type.lowest)
+    return Sub(Mod(Add(term, shift), period), shift) if of_type.lowest else Mod(term, period)
+
+
+def _as_condition(bit: Expr) -> Expr:
+    return (TRUE if bit.value else FALSE) if isinstance(bit, IntImm) else EQ(bit, number(1))
+
+
+def _masked(value: Term, mask: int) -> Term:
+    """`value & mask`, as a sum with one field for each run of ones."""
+    if mask < 0:
+        return value - _masked(value, ~mask)
+    total = Term(number(0))
+    for run in re.finditer("1+", f"{mask:b}"[::-1]):
+        unit, values = 1 << run.start(), 1 << len(run[0])
+        total += value % values if unit == 1 else value // unit % values * unit
+    return total
+
+
+def _truncated(a: Term, b: Term) -> Term:
+    return select(a < 0, -(-a // b), a // b)
+
+
+def _mux(index: Term, *choices: Term) -> Term:
+    result = choices[-1]
+    for position in reversed(range(len(choices) - 1)):
+        result = select(index == position, choices[position], result)
+    return result
+
+
+Formula = Callable[..., Term]
+
+# For each intrinsic: how many operands it has, and its value before it is fitted to its type.
+_FORMULAS: dict[str, tuple[int, Formula]] = {
+    "abs": (1, lambda a: maximum(a, -a)),
+    "absd": (2, lambda a, b: maximum(a - b, b - a)),
+    "bitwise_not": (1, lambda a: -1 - a),
+    "div_round_to_zero": (2, _truncated),
+    "mod_round_to_zero": (2, lambda a, b: select(a < 0, -(-a % b), a % b)),
+    "halving_add": (2, lambda a, b: (a + b) // 2),
+    "halving_sub": (2, lambda a, b: (a - b) // 2),
+    "rounding_halving_add": (2, lambda a, b: (a + b + 1) // 2),
+    "return_second": (2, lambda _, b: b),
+    "saturating_cast": (1, lambda a: a),
+    SQUARE_ROOT: (1, lambda a: Term(square_root(a.expr))),
+    **{
+        f"{family}_{name}": (2, formula)
+        for family in ("widening", "widen_right", "saturating")
+        for name, formula in [("add", Term.__add__), ("sub", Term.__sub__), ("mul", Term.__mul__)]
+    },
+}
+_NEVER_WRAP = {"abs", "absd", "if_then_else", "mux", "return_second", "shift_right", *TAGS}
+_NEVER_WRAP |= {"bitwise_and", "bitwise_or", "bitwise_xor"}
+
+
+def _formula(node: Call | Reinterpret) -> Formula | None:
+    """None for a call whose meaning we do not model."""
+    if isinstance(node, Reinterpret):
+        return lambda a: a
+    if node.purity is not Purity.PURE:
+        return None
+    name, operands = node.name, node.args
+    count = operands[-1].value if operands and isinstance(operands[-1], IntImm) else None
+    if name in TAGS:
+        return lambda a, *_: a
+    if name == "if_then_else":
+        return lambda test, a, b=0: select(test == 1, a, b)
+    if name == "mux" and len(operands) > 1 and all(a.type is node.type for a in operands[1:]):
+        return _mux
+    if name in ("shift_left", "shift_right") and count is not None and 0 <= count < node.type.bits:
+        return lambda a, _: a * (1 << count) if name == "shift_left" else a // (1 << count)
+    if name in ("bitwise_and", "bitwise_or", "bitwise_xor"):
+        return _bitwise(node)
+    arity, formula = _FORMULAS.get(name, (-1, _mux))
+    if arity != len(operands) or not node.type.is_integer:
+        return None
+    if name == SQUARE_ROOT and node.type is not EXACT:
+        return None  # A user's function of that name.
+    if name in ("abs", "absd") and node.type.holds(-1):
+        return None  # Mistyped: the magnitude may not fit.
+    if name.startswith("saturating"):
+        return lambda *args: maximum(minimum(formula(*args), node.type.highest), node.type.lowest)
+    return formula
+
+
+def _bitwise(call: Call) -> Formula:
+    masks = [arg.value if isinstance(arg, IntImm) else None for arg in call.args]
+
+    def formula(a: Term, b: Term) -> Term:
+        if masks[1] is not None:
+            both = _masked(a, masks[1])
+        elif masks[0] is not None:
+            both = _masked(b, masks[0])
+        elif a.expr is b.expr or call.type.is_bool:
+            both = minimum(a, b)
+        else:
+            # Only the lowest bit is modelled, which is enough for parity tests.
+            pick = {"bitwise_and": minimum, "bitwise_or": maximum}.get(call.name)
+            lowest_bit = pick(a % 2, b % 2) if pick else (a + b) % 2
+            return Term(Cast(EXACT, call)) // 2 * 2 + lowest_bit
+        if call.name == "bitwise_and":
+            return both
+        return a + b - both * (1 if call.name == "bitwise_or" else 2)
+
+    return formula

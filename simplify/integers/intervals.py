@@ -1,0 +1,146 @@
+"""Constant bounds of exact terms, from types and constants alone. They may be too wide."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from halide_ir.nodes import (
+    EQ,
+    LE,
+    LT,
+    NE,
+    Add,
+    And,
+    Call,
+    Cast,
+    Div,
+    Expr,
+    IntImm,
+    Max,
+    Min,
+    Mod,
+    Mul,
+    Node,
+    Not,
+    Or,
+    Select,
+    Sub,
+)  # fmt: skip
+from halide_ir.traversal import fold
+from halide_ir.types import EXACT, Type
+from simplify.integers.polynomial import Polynomial
+from simplify.memo import Memo
+
+SQUARE_ROOT = "isqrt"
+"""The name of the one call on exact terms: the floor of the root, and 0 for a negative number."""
+
+_HUGE = 1 << 512
+"""An end that reaches this stands for no end at all."""
+
+
+class Bounds(NamedTuple):
+    """Inclusive. A condition is 0 or 1."""
+
+    low: int
+    high: int
+
+    @property
+    def value(self) -> int | None:
+        return self.low if self.low == self.high else None
+
+    def within(self, of_type: Type) -> bool:
+        return of_type.holds(self.low) and of_type.holds(self.high)
+
+
+UNBOUNDED = Bounds(-_HUGE, _HUGE)
+_EITHER = Bounds(0, 1)
+_bounds: Memo[Bounds] = Memo()
+
+
+def constant_bounds(term: Expr) -> Bounds:
+    """`term` is the result of `exact`."""
+    table = _bounds.table
+    return table.get(term) or fold(term, _combine, exact_operands, table)
+
+
+def exact_operands(term: Expr) -> Sequence[Node]:
+    """The children of an exact term or condition; none for a leaf, which is program text."""
+    if isinstance(term, And | Or | Not):
+        return term.children
+    is_exact = term.children and getattr(term.children[-1], "type", None) is EXACT
+    return term.children if is_exact else ()
+
+
+def _combine(term: Expr, parts: list[Bounds]) -> Bounds:
+    if isinstance(term, IntImm):
+        return Bounds(term.value, term.value)
+    if term.type.is_bool:
+        return _truth(term, parts) if parts else _EITHER
+    if isinstance(term, Cast):
+        return Bounds(term.value.type.lowest, term.value.type.highest)
+    if not parts or UNBOUNDED in parts:
+        return UNBOUNDED
+    result = _arithmetic(term, parts)
+    return result if result.low > -_HUGE and result.high < _HUGE else UNBOUNDED
+
+
+def _arithmetic(term: Expr, parts: list[Bounds]) -> Bounds:
+    if isinstance(term, Select):
+        test, a, b = parts
+        hull = Bounds(min(a.low, b.low), max(a.high, b.high))
+        return hull if test.value is None else a if test.value else b
+    if isinstance(term, Call):
+        return Bounds(*[math.isqrt(max(end, 0)) for end in parts[0]])
+    a, b = parts
+    match term:
+        case Add():
+            return Bounds(a.low + b.low, a.high + b.high)
+        case Sub():
+            return Bounds(a.low - b.high, a.high - b.low)
+        case Mul():
+            products = [x * y for x in a for y in b]
+            return Bounds(
+                max(min(products), 0) if term.a is term.b else min(products), max(products)
+            )
+        case Min():
+            return Bounds(min(a.low, b.low), min(a.high, b.high))
+        case Max():
+            is_magnitude = not (Polynomial.of(term.a) + Polynomial.of(term.b)).terms
+            return Bounds(max(a.low, b.low, 0 if is_magnitude else a.low), max(a.high, b.high))
+        case Div():
+            divisors = [d for d in (*b, -1, 0, 1) if b.low <= d <= b.high]
+            quotients = [divide(x, d) for x in a for d in divisors]
+            return Bounds(min(quotients), max(quotients))
+    assert isinstance(term, Mod)
+    if b.value and divide(a.low, b.value) == divide(a.high, b.value):
+        return Bounds(a.low % abs(b.value), a.high % abs(b.value))
+    largest = max(-b.low, b.high, 1) - 1
+    return Bounds(0, min(largest, a.high) if a.low >= 0 else largest)
+
+
+def divide(a: int, b: int) -> int:
+    """The IR's division."""
+    return (a - a % abs(b)) // b if b else 0
+
+
+def _truth(term: Expr, parts: list[Bounds]) -> Bounds:
+    match term:
+        case Not():
+            return Bounds(1 - parts[0].high, 1 - parts[0].low)
+        case And():
+            return Bounds(*map(min, *parts))
+        case Or():
+            return Bounds(*map(max, *parts))
+    assert isinstance(term, LT | LE | EQ | NE)
+    a, b = parts
+    gap = (Polynomial.of(term.b) - Polynomial.of(term.a)).value
+    if gap is None and UNBOUNDED in parts:
+        return _EITHER
+    low, high = (b.low - a.high, b.high - a.low) if gap is None else (gap, gap)
+    if isinstance(term, LT | LE):
+        least = int(isinstance(term, LT))
+        return Bounds(int(low >= least), int(high >= least))
+    equal = Bounds(int(low == high == 0), int(low <= 0 <= high))
+    return equal if isinstance(term, EQ) else Bounds(1 - equal.high, 1 - equal.low)

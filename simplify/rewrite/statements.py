@@ -1,0 +1,124 @@
+"""The walk that rewrites the statements of a program, in the order in which they run."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Sequence
+from typing import Generic, TypeVar
+
+from halide_ir.bindings import free_buffers, free_variables, splice
+from halide_ir.nodes import (
+    EMPTY,
+    FALSE,
+    TRUE,
+    Assert,
+    Block,
+    Evaluate,
+    Expr,
+    For,
+    If,
+    LetStmt,
+    Node,
+    Span,
+    Stmt,
+    Store,
+    constant_value,
+)  # fmt: skip
+from halide_ir.traversal import Recursion
+from simplify.logic import negation
+from simplify.rewrite.driver import Rewriter
+from simplify.rewrite.knowledge import Knowledge
+
+K = TypeVar("K", bound=Knowledge)
+N = TypeVar("N", bound=Node)
+
+
+class StatementRewriter(Generic[K]):
+    """Rewrites each expression, then drops the statements and lets that this made idle."""
+
+    keeps_dead_lets = False
+    """Whether a let that had no use to begin with stays."""
+
+    def __init__(self, rewriter: Rewriter) -> None:
+        self.rewriter = rewriter
+
+    def expression(self, expr: Expr, knowledge: K) -> Expr:
+        return self.rewriter.rewrite(expr, knowledge)
+
+    def statement(self, stmt: Stmt, knowledge: K) -> Recursion[Stmt]:
+        """The replacement for `stmt`, which may be a Block. Leaves `knowledge` before `stmt`."""
+        stmt = self.with_own_expressions(stmt, knowledge)
+        if isinstance(stmt, If) and stmt.condition in (TRUE, FALSE):
+            branch = int(stmt.condition is FALSE)
+            taken = (stmt.then, stmt.otherwise)[branch]
+            return (yield self.block(taken, knowledge.entering(stmt, branch)))  # type: ignore[no-any-return]
+        parts: list[Node] = []
+        branch = 0
+        for child in stmt.children:
+            if isinstance(child, Block):
+                if child is not EMPTY:
+                    child = yield self.block(child, knowledge.entering(stmt, branch))
+                branch += 1
+            parts.append(child)
+        return stmt.with_children(parts)
+
+    def with_own_expressions(self, node: N, knowledge: K) -> N:
+        def rewrite(child: Node) -> Node:
+            if isinstance(child, Expr):
+                return self.expression(child, knowledge)
+            return self.with_own_expressions(child, knowledge) if isinstance(child, Span) else child
+
+        return node.with_children(map(rewrite, node.children))
+
+    def settle(self, old: Stmt, new: Stmt, knowledge: K) -> Stmt:
+        """The last word on a rewritten statement."""
+        return fold_statement(new)
+
+    def block(self, block: Block, knowledge: K) -> Recursion[Block]:
+        parts: list[Stmt] = []
+        for stmt in block.stmts:
+            knowledge.reaching(stmt)
+            new = self.settle(stmt, (yield self.statement(stmt, knowledge)), knowledge)
+            knowledge.passing(stmt)
+            parts.append(new)
+        stmts = splice(parts).stmts
+        if not self.keeps_dead_lets:
+            return Block(tuple(_without_dead_lets(stmts)))
+        if stmts == block.stmts:
+            return block
+        dead_before = set(block.stmts).difference(_without_dead_lets(block.stmts))
+        return Block(tuple(_without_dead_lets(stmts, dead_before)))
+
+
+def _without_dead_lets(stmts: Sequence[Stmt], kept_anyway: Container[Stmt] = ()) -> list[Stmt]:
+    if not any(isinstance(stmt, LetStmt) for stmt in stmts):
+        return list(stmts)
+    kept: list[Stmt] = []
+    used: set[str] = set()
+    for stmt in reversed(stmts):
+        is_dead = isinstance(stmt, LetStmt) and stmt.name not in used and stmt.is_pure
+        # Halide's code generator looks pointers up by name, so those can have uses that we miss.
+        if not is_dead or stmt in kept_anyway or stmt.value.type.is_handle:  # type: ignore[attr-defined]
+            used.update(free_variables(stmt), free_buffers(stmt))
+            kept.append(stmt)
+    return kept[::-1]
+
+
+def fold_statement(stmt: Stmt) -> Stmt:
+    """`stmt` without what its constants and empty blocks make needless. Loses no effect."""
+    match stmt:
+        case Store(predicate=Expr() as mask) if constant_value(mask) == 1:
+            return stmt.replace(predicate=None)
+        case Store(predicate=Expr() as mask) if constant_value(mask) == 0 and stmt.is_pure:
+            return EMPTY
+        case Assert(condition) if condition is TRUE:
+            return EMPTY
+        case Evaluate() if stmt.is_pure:
+            return EMPTY
+        case For(_, first, extent, body) if first.is_pure and extent.is_pure:
+            count = constant_value(extent)
+            return EMPTY if body is EMPTY or (count is not None and count <= 0) else stmt
+        case If(condition, then, otherwise) if then is EMPTY:
+            if otherwise is EMPTY:
+                return EMPTY if condition.is_pure else stmt
+            return If(negation(condition), otherwise)
+    return stmt

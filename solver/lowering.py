@@ -1,0 +1,272 @@
+"""Turns exact terms back into IR that provably does not overflow: int32 if it can, else int64."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from halide_ir.bindings import marked
+from halide_ir.nodes import (
+    Add,
+    And,
+    Call,
+    Cast,
+    Comparison,
+    Div,
+    Expr,
+    IntImm,
+    Let,
+    Load,
+    Max,
+    Min,
+    Mul,
+    Node,
+    Not,
+    Or,
+    Select,
+    Sub,
+    Variable,
+)  # fmt: skip
+from halide_ir.term import Term, cast
+from halide_ir.traversal import fold, walk
+from halide_ir.types import EXACT, INT32, INT64, Float, Type
+from simplify.integers.exact import fits, holds_all
+from simplify.integers.intervals import constant_bounds, exact_operands
+from simplify.integers.polynomial import Monomial, Polynomial, sum_of
+from simplify.logic import operands_of
+from simplify.scope import name_of
+from solver.proving.facts import Facts
+from solver.ranges.algebra import at_most, candidates, extremum, lone_atom, polynomial
+
+_MAX_DEPTH = 40
+_MAX_SIZE = 20_000
+_COST_OF_WIDENING = 6
+
+
+class NotComputable(ArithmeticError):
+    """A term may not fit even int64, or is too large to write out."""
+
+    def __init__(self, term: Expr) -> None:
+        super().__init__("a term cannot be computed in 64 bits")
+        self.term = term
+
+
+class Lowering:
+    """Lowers terms for one place in a program, where the facts hold.
+
+    Both arms of a select are evaluated, so neither may lean on its condition.
+    """
+
+    def __init__(self, facts: Facts, *, allows_int64: bool = True) -> None:
+        self.facts = facts
+        self.allows_int64 = allows_int64
+        self._numbers: dict[Polynomial, Expr] = {}
+
+    def number(self, value: Polynomial) -> Expr:
+        """An int32 if the value provably fits one, and otherwise an int64."""
+        return self._permitted(self._number(value), value.to_expr())
+
+    def _number(self, value: Polynomial) -> Expr:
+        if value not in self._numbers:
+            _check_size(value.to_expr())
+            best = min((self._sum(form) for form in _forms(value)), key=cost)
+            self._numbers[value] = best
+        return self._numbers[value]
+
+    def condition(self, condition: Expr) -> Expr:
+        _check_size(condition)
+
+        def combine(node: Expr, parts: list[Expr]) -> Expr:
+            if parts:
+                return node.with_children(parts)
+            return (
+                self._comparison(node)
+                if isinstance(node, Comparison) and exact_operands(node)
+                else in_program_names(node)
+            )
+
+        return fold(
+            condition, combine, lambda n: n.children if isinstance(n, And | Or | Not) else ()
+        )
+
+    def can_compute(self, term: Expr) -> bool:
+        try:
+            _check_size(term)
+            steps = [node for node in walk(term, exact_operands) if node.type is EXACT]  # type: ignore[attr-defined]
+            widest = INT64 if self.allows_int64 else INT32
+            if any(isinstance(s, Call) or not constant_bounds(s).within(widest) for s in steps):  # type: ignore[arg-type]
+                self.condition(term) if term.type.is_bool else self.number(polynomial(term))
+        except NotComputable:
+            return False
+        return True
+
+    def _permitted(self, lowered: Expr, term: Expr) -> Expr:
+        if not self.allows_int64 and (lowered.type is INT64 or _widenings(lowered)):
+            raise NotComputable(term)
+        return lowered
+
+    def _fits(self, term: Expr, of_type: Type) -> bool:
+        return self.facts.proves(fits(term, of_type), nonlinear=True)
+
+    def _narrowed(self, expr: Expr, term: Expr) -> Expr:
+        return Cast(INT32, expr) if expr.type is INT64 and self._fits(term, INT32) else expr
+
+    def _comparison(self, comparison: Comparison) -> Expr:
+        """Moves a term to the other side if that saves going to int64."""
+        a, b = polynomial(comparison.a), polynomial(comparison.b)
+        best = comparison.with_children(matched([self._number(a), self._number(b)]))
+        for monomial, factor in (a.summands() + b.summands())[:6]:
+            if _widenings(best):
+                moved = Polynomial({monomial: factor})
+                sides = matched([self._number(a - moved), self._number(b - moved)])
+                best = min([best, comparison.with_children(sides)], key=cost)
+        return self._permitted(best, comparison)
+
+    def _sum(self, value: Polynomial) -> Expr:
+        term, summands = value.to_expr(), value.summands()
+        atoms = {atom: self._atom(atom) for atom in value.atoms}
+        if lone_atom(value) and not value.offset:
+            return next(iter(atoms.values()))
+        if value.value is not None:
+            if not INT64.holds(value.value):
+                raise NotComputable(term)
+            return IntImm(INT32 if INT32.holds(value.value) else INT64, value.value)
+        is_narrow = self._fits(term, INT32)
+        for of_type in (INT32, INT64):
+            if of_type is INT32 and not (
+                is_narrow and all(a.type is INT32 for a in atoms.values())
+            ):
+                continue
+            if order := self._safe_order(summands, of_type):
+                convert = _widened if of_type is INT64 else lambda atom: atom
+                typed = [(tuple(convert(atoms[atom]) for atom in m), factor) for m, factor in order]
+                total = sum_of(typed, of_type)
+                return Cast(INT32, total) if is_narrow and of_type is INT64 else total
+        raise NotComputable(term)
+
+    def _safe_order(
+        self, summands: list[tuple[Monomial, int]], of_type: Type
+    ) -> Sequence[tuple[Monomial, int]] | None:
+        """An order of adding in which every intermediate value fits the type."""
+        if not all(of_type.holds(abs(factor)) for _, factor in summands):
+            return None
+        orders = itertools.permutations(summands) if len(summands) <= 4 else [tuple(summands)]
+        for index, order in enumerate(orders):
+            if index and order[0][1] < 0:
+                continue
+            atoms = {atom for monomial, _ in order for atom in monomial}
+            steps = walk(sum_of(order, EXACT), lambda node: () if node in atoms else node.children)  # noqa: B023
+            if all(self._fits(step, of_type) for step in steps if step not in atoms):  # type: ignore[arg-type]
+                return order
+        return None
+
+    def _atom(self, atom: Expr) -> Expr:
+        if isinstance(atom, Cast):
+            leaf = in_program_names(atom.value)
+            if leaf.type is INT32:
+                return leaf
+            if holds_all(INT32, leaf.type) or self._fits(atom, INT32):
+                return Cast(INT32, leaf)
+            if leaf.type is INT64 or self._fits(atom, INT64):
+                return leaf if leaf.type is INT64 else Cast(INT64, leaf)
+            raise NotComputable(atom)
+        if isinstance(atom, Call):
+            return self._square_root(atom)
+        if isinstance(atom, Variable):
+            raise NotComputable(atom)
+        operands = matched([self._number(polynomial(part)) for part in atom.children[-2:]])  # type: ignore[arg-type]
+        if isinstance(atom, Select):
+            return self._narrowed(Select(self.condition(atom.condition), *operands), atom)
+        if isinstance(atom, Add | Sub | Mul | Div) and not self._fits(atom, operands[0].type):
+            if not self._fits(atom, INT64):
+                raise NotComputable(atom)
+            operands = [_widened(operand) for operand in operands]
+        return self._narrowed(atom.with_children(operands), atom)
+
+    def _square_root(self, root: Call) -> Expr:
+        square = polynomial(root.args[0])
+        if not self.facts.proves(at_most(Polynomial.constant(0), square), nonlinear=True):
+            square = extremum(Max, [square, Polynomial.constant(0)])
+        operand, double = self._number(square), Float(64)
+        floor = Call(double, "floor_f64", (Call(double, "sqrt_f64", (Cast(double, operand),)),))
+
+        def is_below(limit: int) -> bool:
+            return self.facts.proves(
+                at_most(square, Polynomial.constant(limit - 1)), nonlinear=True
+            )
+
+        if is_below(2**52):
+            return Cast(INT32, floor)
+        if not is_below(2**62 + 2**61):
+            raise NotComputable(root)
+        # From 2**52 on, rounding can make the root one too large, and never too small.
+        name = marked("root", 0)
+        guess = Term(Variable(INT64, name))
+        mended = guess - cast(INT64, Term(_widened(operand)) < guess * guess)
+        return self._narrowed(Let(name, Cast(INT64, floor), mended.expr), root)
+
+
+def _forms(value: Polynomial) -> Iterator[Polynomial]:
+    """Equal polynomials. For a min or a max: `min(n + 1, end)`, and `min(n, end - 1) + 1`."""
+    extrema = [
+        (m[0], k) for m, k in value.terms.items() if len(m) == 1 and isinstance(m[0], Min | Max)
+    ]
+    if len(extrema) != 1 or extrema[0][1] != 1:
+        yield value
+        return
+    atom = extrema[0][0]
+    rest = value - Polynomial.atom(atom)
+    operands = candidates(type(atom), Polynomial.atom(atom))
+    offsets = [operand.offset for operand in operands if operand.value is None][:4]
+    shifts = [
+        Polynomial.constant(k) for k in dict.fromkeys([rest.offset, 0, *[-k for k in offsets]])
+    ]
+    for shift in dict.fromkeys([*shifts, rest]):
+        yield extremum(type(atom), [operand + shift for operand in operands]) + rest - shift
+
+
+def _check_size(term: Expr) -> None:
+    if term.size > _MAX_DEPTH:
+        depth = fold(term, lambda _, parts: 1 + max(parts, default=0), _nested_operands)
+        if term.size > _MAX_SIZE or depth > _MAX_DEPTH:
+            raise NotComputable(term)
+
+
+def _nested_operands(term: Expr) -> Sequence[Node]:
+    return operands_of(type(term), term) if isinstance(term, And | Or) else exact_operands(term)
+
+
+def _widenings(expr: Expr) -> int:
+    return sum(isinstance(node, Cast) and node.type is INT64 for node in walk(expr))
+
+
+def cost(expr: Expr) -> int:
+    """Lower is better to read and to run."""
+    return expr.size + _COST_OF_WIDENING * _widenings(expr)
+
+
+def _widened(expr: Expr) -> Expr:
+    """For a result of lowering. Its casts between integers lose nothing: no leaf is such a cast."""
+    if isinstance(expr, IntImm):
+        return IntImm(INT64, expr.value)
+    if isinstance(expr, Cast) and expr.value.type.is_integer:
+        expr = expr.value
+    return expr if expr.type is INT64 else Cast(INT64, expr)
+
+
+def matched(operands: list[Expr]) -> list[Expr]:
+    """Results of lowering, all in the widest of their types."""
+    is_narrow = all(operand.type is INT32 for operand in operands)
+    return operands if is_narrow else [_widened(operand) for operand in operands]
+
+
+def in_program_names(value: Expr) -> Expr:
+    """A value from a `Scope`, with its symbols and versions named as in the program."""
+
+    def combine(node: Expr, parts: list[Expr]) -> Expr:
+        if isinstance(node, Variable):
+            return node.replace(name=name_of(node.name))
+        node = node.with_children(parts)
+        return node.replace(buffer=name_of(node.buffer)) if isinstance(node, Load) else node
+
+    return fold(value, combine)

@@ -1,0 +1,184 @@
+"""The facts in scope at one place in a program, and proofs from them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from typing import Self
+
+from halide_ir.nodes import (
+    LE,
+    LT,
+    TRUE,
+    Add,
+    Assert,
+    Block,
+    Cast,
+    Expr,
+    For,
+    Fork,
+    If,
+    LetStmt,
+    Node,
+    Not,
+    Stmt,
+    Variable,
+    constant_value,
+)  # fmt: skip
+from halide_ir.traversal import fold
+from halide_ir.types import EXACT, INT32
+from simplify.integers.exact import does_not_overflow, exact, number
+from simplify.integers.intervals import constant_bounds
+from simplify.logic import all_of
+from simplify.rewrite.knowledge import Knowledge
+from simplify.scope import Scope, writes_of
+from solver.proving.prover import Assumption, Prover
+from solver.proving.verdict import Proved, Verdict
+
+
+class Facts(Knowledge):
+    """Enclosing loops and guards, lets, assertions, and that nothing evaluated so far overflowed.
+
+    `holds` and the methods of a walk take program text. The others take *terms*: results of
+    `Facts.term`, or anything built from them, which mean the same in every nested scope. In a term,
+    each binding is a symbol of its own. Only a proof looks through the symbol of a let, so a bound
+    that is solved from terms can use the program's names.
+    """
+
+    def __init__(self, budget: int | None = None) -> None:
+        self.prover = Prover(budget)
+        self.scope = Scope()
+        self._chain: Assumption | None = None
+        self._definitions: dict[Node, Expr] = {}
+        self._expanded: dict[Node, Expr] = {}
+        self._answers: dict[tuple[Assumption | None, Expr, bool], bool] = {}
+
+    def term(self, expr: Expr) -> Expr:
+        return exact(self.scope.value(expr))
+
+    def given(self, *conditions: Expr) -> Self:
+        """These facts, and some terms that are true."""
+        return self.given_later(lambda: all_of(conditions)) if set(conditions) - {TRUE} else self
+
+    def given_later(self, condition: Callable[[], Expr]) -> Self:
+        """As `given`, for a term that is worked out only if Z3 is asked."""
+        extended = copy.copy(self)
+        extended._learn(condition)
+        return extended
+
+    def proves(self, condition: Expr, *, nonlinear: bool = False) -> bool:
+        """Whether the term is true here. False may only mean that it could not be proved."""
+        truth = constant_bounds(condition).value
+        if truth is not None:
+            return bool(truth)
+        key = self._chain, condition, nonlinear
+        if key not in self._answers:
+            goal = self._expand(condition)
+            self._answers[key] = self.prover.proves(self._chain, goal, nonlinear=nonlinear)
+        return self._answers[key]
+
+    def verdict(self, condition: Expr) -> Verdict:
+        if constant_bounds(condition).value == 1:
+            return Proved()
+        return self.prover.verdict(self._chain, self._expand(condition))
+
+    def holds(self, condition: Expr) -> bool:
+        return self.proves(self.term(condition), nonlinear=True)
+
+    def nested(self) -> Self:
+        """A copy that a walk may move on."""
+        inner = copy.copy(self)
+        inner.scope = self.scope.nested()
+        return inner
+
+    def assume(self, condition: Expr) -> None:
+        """Take program text to be true here. The program need not evaluate it."""
+        value = self.scope.value(condition)
+        self._learn(lambda: exact(value))
+
+    def under(self, name: str, value: Expr) -> Self:
+        inner = self.nested()
+        inner._bind(name, inner.scope.value(value))
+        return inner
+
+    def entering(self, stmt: Stmt, branch: int = 0) -> Self:
+        inner = self.nested()
+        if isinstance(stmt, If):
+            test = inner._evaluate(stmt.condition)
+            inner._learn(lambda: exact(Not(test) if branch else test))
+        elif isinstance(stmt, For):
+            first, extent = inner._evaluate(stmt.min), inner._evaluate(stmt.extent)
+            variable = inner.scope.fresh(INT32, stmt.name)
+            inner.scope.look_through(stmt.name, variable)
+            inner.scope.clobber(writes_of(stmt.body))  # Earlier iterations have run.
+            if stmt.kind.is_concurrent:
+                inner.scope.share(writes_of(stmt.body))
+            inner._learn(lambda: _in_loop(variable, first, extent))
+        elif isinstance(stmt, Fork):
+            for other in stmt.branches[:branch] + stmt.branches[branch + 1 :]:
+                inner.scope.share(writes_of(other))
+        return inner
+
+    def reaching(self, stmt: Stmt) -> None:
+        for child in stmt.children:
+            if not child.is_pure and not isinstance(child, Block):
+                self.scope.clobber(writes_of(child))
+
+    def passing(self, stmt: Stmt) -> None:
+        if isinstance(stmt, LetStmt):
+            self._bind(stmt.name, self._evaluate(stmt.value))
+        elif isinstance(stmt, Assert):
+            test = self._evaluate(stmt.condition)
+            self._learn(lambda: exact(test))
+            return  # Its message is evaluated only on the way out.
+        self.scope.clobber(writes_of(stmt))
+
+    def having_evaluated(self, exprs: Iterable[Expr]) -> Self:
+        """These facts, where the program goes on to evaluate that text whatever happens."""
+        inner = self.nested()
+        for expr in exprs:
+            inner._evaluate(expr)
+        return inner
+
+    def symbol_for(self, term: Expr, variable: Variable) -> Variable:
+        """A new symbol, with the variable's name and type, that proofs take for the term."""
+        symbol = self.scope.fresh(variable.type, variable.name)
+        self._definitions[symbol] = term
+        return symbol
+
+    def _evaluate(self, expr: Expr) -> Expr:
+        value = self.scope.value(expr)
+        if value.children:
+            # Facts about int64 come from Halide's size checks: they cost much and decide nothing.
+            self._learn(lambda: does_not_overflow(value, [INT32]))
+        return value
+
+    def _bind(self, name: str, value: Expr) -> None:
+        if value.type.is_handle:
+            self.scope.look_through(name, self.scope.fresh(value.type, name))
+        elif value.type.lanes > 1 or constant_value(value) is not None:
+            self.scope.look_through(name, value)
+        else:
+            symbol = self.scope.fresh(value.type, name)
+            self._definitions[symbol] = value
+            self.scope.look_through(name, symbol)
+
+    def _learn(self, condition: Callable[[], Expr]) -> None:
+        self._chain = Assumption(lambda: self._expand(condition()), self._chain)
+
+    def _expand(self, term: Expr) -> Expr:
+        """The term with each let's symbol replaced by its value."""
+
+        def operands(node: Node) -> Sequence[Node]:
+            return [self._definitions[node]] if node in self._definitions else node.children
+
+        def combine(node: Expr, parts: list[Expr]) -> Expr:
+            return parts[0] if node in self._definitions else node.with_children(parts)
+
+        return exact(fold(term, combine, operands, self._expanded))
+
+
+def _in_loop(variable: Variable, first: Expr, extent: Expr) -> Expr:
+    position, start = Cast(EXACT, variable), exact(first)
+    end = Add(start, exact(extent))
+    return all_of([LE(start, position), LT(position, end), LE(end, number(INT32.highest + 1))])

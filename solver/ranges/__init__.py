@@ -1,0 +1,1 @@
+"""Solving a condition for one variable. All of it only proposes; Z3 checks the result."""

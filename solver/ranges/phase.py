@@ -1,0 +1,180 @@
+"""Periodic sets of integers: strides, windows, and patterns of residues."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from halide_ir.nodes import FALSE, TRUE, Expr
+from simplify.integers.polynomial import Polynomial
+from simplify.logic import all_of, any_of
+from solver.proving.lemmas import remainders_add
+from solver.ranges.algebra import (
+    ONE,
+    ZERO,
+    at_most,
+    either,
+    equal,
+    floor_div,
+    greatest,
+    least,
+    product,
+    reduced,
+    remainder,
+)  # fmt: skip
+
+MAX_TABULATED_PERIOD = 512
+_MAX_RUNS = 8
+
+
+@dataclass(frozen=True)
+class Phase:
+    """The integers `x` for which `(x - offset) % modulus` lies in one of the runs.
+
+    Runs are a start and a length of at least 1. They are in order and within one period, and the
+    first starts at 0. Only a lone run may have a length that is not a constant.
+    """
+
+    modulus: Polynomial
+    offset: Polynomial
+    runs: tuple[tuple[int, Polynomial], ...] = ((0, ONE),)
+    is_positive: bool = True
+    """Whether the modulus is known to be above 0."""
+
+    @property
+    def period(self) -> Polynomial:
+        return self.modulus if self.is_positive else greatest(self.modulus, -self.modulus, ONE)
+
+    @property
+    def count(self) -> Polynomial:
+        """Members in each period."""
+        return sum((length for _, length in self.runs), ZERO)
+
+    @property
+    def is_stride(self) -> bool:
+        return self.count == ONE
+
+    def position(self, x: Polynomial) -> Polynomial:
+        return remainder(x - self.offset, self.modulus)
+
+    def contains(self, x: Polynomial) -> Expr:
+        at = self.position(x)
+        if self.is_stride:
+            return equal(at, ZERO)
+        return any_of(
+            all_of([at_most(Polynomial.constant(start), at), at_most(at + 1, length + start)])
+            for start, length in self.runs
+        )
+
+    def rank(self, distance: Polynomial) -> Polynomial:
+        """How many members lie in the first `distance` integers from the start of a period."""
+        at = remainder(distance, self.modulus)
+        partial = [
+            least(greatest(at - start, ZERO) if start else at, length)
+            for start, length in self.runs
+        ]
+        return sum(partial, product(floor_div(distance, self.period), self.count))
+
+    def member(self, rank: Polynomial) -> Polynomial:
+        """How far from the start of a period the member of that rank is."""
+        within = remainder(rank, self.count)
+        distance = product(floor_div(rank, self.count), self.period) + within
+        passed = ZERO
+        for (start, length), (following, _) in itertools.pairwise(self.runs):
+            passed += length
+            distance += either(at_most(passed, within), -length + (following - start), ZERO)
+        return distance
+
+    def next_from(self, x: Polynomial) -> Polynomial:
+        """The least member that is not below `x`."""
+        if self.is_stride:
+            return x + remainder(self.offset - x, self.modulus)
+        return x - self.position(x) + self.member(self.rank(self.position(x)))
+
+
+def from_residues(period: int, offset: Polynomial, residues: Collection[int]) -> Phase | None:
+    """None if that is every integer, or too ragged a set. There is at least one residue."""
+    members = set(residues)
+    period = next(
+        p
+        for p in range(1, period + 1)
+        if period % p == 0 and all((r + p) % period in members for r in members)
+    )
+    members = {r % period for r in members}
+    starts = sorted(r for r in members if (r - 1) % period not in members)
+    if not 0 < len(starts) <= _MAX_RUNS:
+        return None
+    lengths = [next(n for n in range(period) if (s + n) % period not in members) for s in starts]
+    runs = [(s - starts[0], Polynomial.constant(n)) for s, n in zip(starts, lengths, strict=True)]
+    return Phase(Polynomial.constant(period), reduced(offset + starts[0], period), tuple(runs))
+
+
+def _tabulate(a: Phase, b: Phase) -> tuple[int, Polynomial, set[int], set[int]] | None:
+    """Both as residues for one period and one offset, if they differ only by constants."""
+    if None in (a.modulus.value, b.modulus.value, a.count.value, b.count.value):
+        return None
+    period = math.lcm(a.modulus.offset, b.modulus.offset)
+    if period > MAX_TABULATED_PERIOD:
+        return None
+    for base in (a.offset, b.offset):
+        shifts = [reduced(phase.offset - base, phase.modulus.offset).value for phase in (a, b)]
+        if shifts[0] is not None and shifts[1] is not None:
+            return period, base, _residues(a, shifts[0], period), _residues(b, shifts[1], period)
+    return None
+
+
+def _residues(phase: Phase, shift: int, period: int) -> set[int]:
+    return {
+        (shift + cycle + start + step) % period
+        for cycle in range(0, period, phase.modulus.offset)
+        for start, length in phase.runs
+        for step in range(length.offset)
+    }
+
+
+def union(a: Phase | None, b: Phase | None) -> Phase | None:
+    """A phase that holds both; the least one if they differ only by constants. None is all."""
+    if a is None or b is None or a == b:
+        return a if a == b else None
+    if table := _tabulate(a, b):
+        return from_residues(table[0], table[1], table[2] | table[3])
+    if a.is_stride and b.is_stride and a.modulus.value and b.modulus.value:
+        gap = a.offset - b.offset
+        common = math.gcd(a.modulus.value, b.modulus.value, gap.content, gap.offset)
+        return from_residues(common, a.offset, [0])
+    return None
+
+
+def intersection(
+    a: Phase, b: Phase, x: Polynomial, lemmas: list[Expr]
+) -> tuple[Phase, Expr] | None:
+    """A phase and a condition that together mean both, or None if we know of none."""
+    if a == b:
+        return a, TRUE
+    if table := _tabulate(a, b):
+        shared = table[2] & table[3]
+        if not shared:
+            return a, FALSE
+        if phase := from_residues(table[0], table[1], shared):
+            return phase, TRUE
+    if a.modulus == b.modulus and a.modulus.value is None:
+        gap = a.offset - b.offset
+        lemmas.append(remainders_add((x - a.offset).to_expr(), gap.to_expr(), a.modulus.to_expr()))
+    for stride, other in ((a, b), (b, a)):
+        if stride.is_stride and not divmod(stride.modulus, other.modulus)[1].terms:
+            return stride, other.contains(stride.offset)
+    if a.is_stride and b.is_stride and a.modulus.value and b.modulus.value:
+        return _chinese_remainder(a, b)
+    return None
+
+
+def _chinese_remainder(a: Phase, b: Phase) -> tuple[Phase, Expr]:
+    m, n = a.modulus.offset, b.modulus.offset
+    common = Polynomial.constant(math.gcd(m, n))
+    m_only, n_only = m // common.offset, n // common.offset
+    gap = b.offset - a.offset
+    steps = remainder(floor_div(gap, common) * pow(m_only, -1, n_only), Polynomial.constant(n_only))
+    phase = Phase(Polynomial.constant(m * n_only), reduced(a.offset + steps * m, m * n_only))
+    return phase, equal(remainder(gap, common), ZERO)

@@ -1,0 +1,131 @@
+"""Quantifiers over loop variables, and their removal."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+from halide_ir.nodes import FALSE, And, Call, Expr, Mod, Node, Or, Purity, Variable
+from halide_ir.traversal import Recursion, fold, run, walk
+from halide_ir.types import BOOL
+from simplify.integers.exact import exact
+from simplify.integers.intervals import exact_operands
+from simplify.integers.polynomial import Polynomial
+from simplify.logic import all_of, any_of, implies, operands_of
+from solver.proving.facts import Facts
+from solver.ranges.algebra import ZERO, at_most, either, polynomial
+from solver.ranges.piece import Bound, Domain, Piece
+from solver.ranges.solving import Solver, Unsolved
+
+_EXISTS = "exists"
+
+
+def exists(variable: Variable, first: Expr, extent: Expr, body: Expr) -> Expr:
+    """Some value in the range makes `body` true. Only for use under `&&` and `||`.
+
+    The variable is a symbol that occurs nowhere else.
+    """
+    return (
+        FALSE
+        if body is FALSE
+        else Call(BOOL, _EXISTS, (variable, first, extent, body), Purity.PURE)
+    )
+
+
+def _is_exists(node: Node) -> bool:
+    return isinstance(node, Call) and node.name == _EXISTS and node.purity is Purity.PURE
+
+
+def domain_of(variable: Expr, first: Expr, extent: Expr) -> Domain:
+    start = polynomial(exact(first))
+    return Domain(polynomial(exact(variable)), start, start + polynomial(exact(extent)) - 1)
+
+
+def with_witnesses(condition: Expr) -> Expr:
+    """The exact condition in which each quantified variable is free: true for some value."""
+
+    def operands(node: Expr) -> Sequence[Node]:
+        return node.children if isinstance(node, And | Or) else node.children[3:] * _is_exists(node)
+
+    def combine(node: Expr, parts: list[Expr]) -> Expr:
+        if _is_exists(node):
+            return all_of([domain_of(*node.children[:3]).membership, *parts])  # type: ignore[arg-type]
+        return node.with_children(parts) if parts else exact(node)
+
+    return fold(condition, combine, operands)
+
+
+class Projection:
+    """Removes quantifiers, innermost first. The result may be true more often, never less."""
+
+    def __init__(self) -> None:
+        self.lemmas: list[Expr] = []
+        self.unsolved: list[Unsolved] = []
+
+    def project(self, condition: Expr, facts: Facts) -> Expr:
+        return run(self._project(condition, facts))
+
+    def _project(self, node: Expr, facts: Facts) -> Recursion[Expr]:
+        if isinstance(node, And | Or) and any(map(_is_exists, _connected(node))):
+            parts = []
+            for operand in operands_of(type(node), node):
+                parts.append((yield self._project(operand, facts)))
+            return all_of(parts) if isinstance(node, And) else any_of(parts)
+        if not _is_exists(node):
+            return _unwrapped(exact(node), facts)
+        variable, first, extent, body = node.children
+        domain = domain_of(variable, first, extent)  # type: ignore[arg-type]
+        inside = facts.given(domain.membership)
+        inner = yield self._project(body, inside)  # type: ignore[arg-type]
+        solver = Solver(domain)
+        pieces = solver.solve(inner, inside)
+        if solver.depends(inner):
+            pieces = [solver.sets.pruned(piece, inside) for piece in pieces]
+        self.lemmas += solver.sets.lemmas
+        self.unsolved += solver.unsolved
+        return any_of(is_inhabited(piece, domain, facts) for piece in pieces)
+
+
+def _connected(condition: Expr) -> list[Node]:
+    return list(walk(condition, lambda node: node.children if isinstance(node, And | Or) else ()))
+
+
+def is_inhabited(piece: Piece, domain: Domain, facts: Facts) -> Expr:
+    """Each lower bound is at most each upper one. A phase counts only in a range of fixed length."""
+    conditions = list(piece.guards)
+    lowers, uppers = [*piece.lowers, Bound(domain.first)], [*piece.uppers, Bound(domain.last)]
+    for lower, upper in itertools.product(lowers, uppers):
+        phase, length = piece.phase, (upper.value - lower.value).value
+        if phase and length == 0:
+            has_room = phase.contains(lower.value)
+        elif phase and phase.is_stride and length is not None and length + 1 < phase.modulus.offset:
+            has_room = at_most(phase.next_from(lower.value), upper.value)
+        else:
+            has_room = at_most(lower.value, upper.value)
+        conditions.append(implies(all_of([lower.when, upper.when]), has_room))
+    return all_of(condition for condition in conditions if not facts.proves(condition))
+
+
+def _unwrapped(condition: Expr, facts: Facts) -> Expr:
+    """Without the wrapping that the facts rule out. Wide types that wrap at most once select."""
+
+    def combine(node: Expr, parts: list[Expr]) -> Expr:
+        node = node.with_children(parts) if parts else node
+        period = polynomial(node.b).value if isinstance(node, Mod) and parts else None
+        if not isinstance(node, Mod) or not period or period < 256:
+            return node
+        value = polynomial(node.a)
+        bottom, top = at_most(ZERO, value), at_most(value + 1, Polynomial.constant(period))
+        if facts.proves(all_of([bottom, top]), nonlinear=True):
+            return node.a
+        once = all_of(
+            [at_most(ZERO, value + period), at_most(value + 1, Polynomial.constant(2 * period))]
+        )
+        if period < 2**32 or not facts.proves(once):
+            return node
+        unwrapped = value if facts.proves(top) else either(top, value, value - period)
+        return (
+            unwrapped if facts.proves(bottom) else either(bottom, unwrapped, value + period)
+        ).to_expr()
+
+    return fold(condition, combine, exact_operands)

@@ -1,0 +1,34 @@
+"""Reads the caller's assumptions against the program's names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from halide_ir.bindings import free_variables
+from halide_ir.nodes import Block, Expr, Node, Trait, Variable
+from halide_ir.text import parse_expr
+from halide_ir.traversal import walk
+from halide_ir.types import BOOL
+
+
+class Assumptions:
+    """An assumption may name parameters, and lets or loops too: it then holds wherever they are bound."""
+
+    def __init__(self, assume: str | Expr | Iterable[str | Expr], program: Node) -> None:
+        given = [assume] if isinstance(assume, str | Expr) else list(assume)
+        nodes = walk(program) if given and isinstance(program, Node) else ()
+        types = {node.name: node.type for node in nodes if isinstance(node, Variable)}
+        self.conditions = [parse_expr(c, types) if isinstance(c, str) else c for c in given]
+        for condition in self.conditions:
+            if not isinstance(condition, Expr) or condition.type is not BOOL:
+                raise TypeError(f"an assumption is a condition, which `{condition}` is not")
+            if condition.traits & (Trait.EFFECT | Trait.READS | Trait.LOADS):
+                raise ValueError(f"the assumption `{condition}` may not load or call; use names")
+        self.unknown_names = sorted(
+            {name for condition in self.conditions for name in free_variables(condition)}
+            - types.keys()
+        )
+
+    def pending_in(self, block: Block) -> list[tuple[Expr, frozenset[str]]]:
+        """Each condition, with the names that must be bound before it means anything."""
+        return [(c, free_variables(c) - free_variables(block)) for c in self.conditions]

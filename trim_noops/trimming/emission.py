@@ -1,0 +1,328 @@
+"""Writes ranges out as loops, with bounds that provably do not overflow."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from halide_ir.bindings import free_variables, marked, splice, substitute, unmarked
+from halide_ir.nodes import (
+    EMPTY,
+    TRUE,
+    And,
+    Block,
+    Call,
+    Cast,
+    Div,
+    Expr,
+    For,
+    If,
+    IntImm,
+    LetStmt,
+    LoopKind,
+    Mod,
+    Select,
+    Stmt,
+    Variable,
+)  # fmt: skip
+from halide_ir.text.dialect import extent_from_max
+from halide_ir.traversal import walk
+from halide_ir.types import EXACT, INT32
+from simplify.integers.exact import fits
+from simplify.integers.intervals import exact_operands
+from simplify.integers.polynomial import Polynomial
+from simplify.logic import all_of, implies, operands_of
+from solver.lowering import Lowering, NotComputable, cost
+from solver.proving.facts import Facts
+from solver.proving.lemmas import sign_of_product
+from solver.ranges.algebra import (
+    ZERO,
+    at_most,
+    floor_div,
+    greatest,
+    least,
+    polynomial,
+    product,
+    remainder,
+    replaced,
+)  # fmt: skip
+from solver.ranges.ordering import Range
+from solver.ranges.phase import Phase
+from solver.ranges.piece import Domain
+
+Wrap = Callable[[Block], Stmt]
+"""Puts a body into the loop that was written for a range."""
+
+
+@dataclass
+class Site:
+    """A place in the new code, at which lets can be added."""
+
+    emitter: Emitter
+    facts: Facts
+
+    def __post_init__(self) -> None:
+        self.lets: list[Stmt] = []
+        self.learn()
+
+    def learn(self, *conditions: Expr) -> None:
+        self.facts = self.facts.given(*conditions)
+        self.lowering = Lowering(self.facts, allows_int64=self.emitter.allows_int64)
+
+    def fits(self, value: Polynomial) -> bool:
+        return self.facts.proves(fits(value.to_expr(), INT32), nonlinear=True)
+
+    def int32(self, value: Polynomial) -> Expr:
+        lowered = self.lowering.number(value)
+        if lowered.type is not INT32:
+            raise NotComputable(value.to_expr())
+        return lowered
+
+    def named(self, value: Polynomial, role: str) -> Polynomial:
+        """`value`, held in a let unless it is as short as a name would be."""
+        lowered = self.lowering.number(value)
+        if lowered.size <= 3 and not any(isinstance(n, Div | Mod | Call) for n in walk(lowered)):
+            return value
+        variable = Variable(lowered.type, self.emitter.name(role))
+        self.lets.append(LetStmt(variable.name, lowered))
+        return Polynomial.atom(Cast(EXACT, self.facts.symbol_for(value.to_expr(), variable)))
+
+
+class Emitter:
+    """Writes the replacement of one loop. Its methods raise NotComputable if they cannot."""
+
+    def __init__(
+        self, loop: For, domain: Domain, serials: Iterator[int], *, allows_int64: bool, dialect: str
+    ) -> None:
+        self.loop, self.domain, self.allows_int64 = loop, domain, allows_int64
+        self._serials, self._dialect = serials, dialect
+        self._roles: Counter[str] = Counter()
+        self._has_bounds = True
+
+    def name(self, role: str) -> str:
+        self._roles[role] += 1
+        suffix = self._roles[role] if self._roles[role] > 1 else ""
+        return marked(f"{unmarked(self.loop.name)}.{role}{suffix}", next(self._serials))
+
+    def for_loop(self, loop: For, domain: Domain) -> Emitter:
+        """An emitter for a new loop, which has no bounds yet."""
+        other = Emitter(
+            loop, domain, self._serials, allows_int64=self.allows_int64, dialect=self._dialect
+        )
+        other._has_bounds = False
+        return other
+
+    def emit(
+        self, preconditions: Sequence[Expr], ranges: Sequence[Range], facts: Facts
+    ) -> Callable[[Sequence[Block]], Block]:
+        """Gives the function that makes the new code from one body for each range."""
+        guards = [operands_of(And, range_.guard) for range_ in ranges]
+        shared = [guard for guard in guards[0] if all(guard in others for others in guards)]
+        site = Site(self, facts)
+        tests = []
+        for condition in [*preconditions, all_of(shared)]:
+            if condition is not TRUE:
+                tests.append(site.lowering.condition(condition))
+                site.learn(condition)
+        ranges = [
+            replace(range_, guard=all_of(guard for guard in own if guard not in shared))
+            for range_, own in zip(ranges, guards, strict=True)
+        ]
+        wraps = [self._range(range_, site.facts) for range_ in _with_shared_terms(ranges, site)]
+
+        def assemble(bodies: Sequence[Block]) -> Block:
+            loops = [
+                wrap(body) for wrap, body in zip(wraps, bodies, strict=True) if body is not EMPTY
+            ]
+            block = splice([*site.lets, *loops]) if loops else EMPTY
+            for test in reversed(tests if loops else []):
+                block = Block((If(test, block),))
+            return block
+
+        return assemble
+
+    def _range(self, range_: Range, facts: Facts) -> Wrap:
+        site = Site(self, facts)
+        test = site.lowering.condition(range_.guard)
+        site.learn(range_.guard)
+        if range_.first == range_.last and not range_.phase and self.loop.kind is LoopKind.SERIAL:
+            position = LetStmt(self.loop.name, site.int32(range_.first))
+            wrap: Wrap = functools.partial(_with_let, position)
+        elif range_.phase:
+            wrap = self._periodic(range_, range_.phase, site)
+        else:
+            wrap = self._dense(range_, site)
+
+        def with_lets(body: Block) -> Stmt:
+            block = splice([*site.lets, wrap(body)])
+            return block if test is TRUE else If(test, block)
+
+        return with_lets
+
+    def _dense(self, range_: Range, site: Site) -> Wrap:
+        loop = self.loop
+        if self._has_bounds and (range_.first, range_.last) == (
+            self.domain.first,
+            self.domain.last,
+        ):
+            return lambda body: loop.replace(body=body)
+        start, count = self._start_and_count(range_, site)
+        if loop.kind is LoopKind.GPU_BLOCK and start != ZERO:
+            return self._counted(count, site, lambda step, _: start + step, range_)
+        first, extent = site.int32(start), self._extent(start, count, site)
+        if (
+            loop.kind in (LoopKind.VECTORIZED, LoopKind.UNROLLED)
+            and extent is not loop.extent
+            and not isinstance(extent, IntImm)
+        ):
+            raise NotComputable(count.to_expr())
+        return lambda body: loop.replace(min=first, extent=extent, body=body)
+
+    def _start_and_count(self, range_: Range, site: Site) -> tuple[Polynomial, Polynomial]:
+        """Both fit int32, as does their sum unless the loop ends at the very top."""
+        domain, x = self.domain, self.domain.variable
+        first, end, limit = range_.first, range_.last + 1, domain.last + 1
+        members = replace(range_, phase=None, guard=TRUE).contains(x)
+
+        def is_faithful(start: Polynomial, count: Polynomial) -> bool:
+            runs = Range(start, start + count - 1).contains(x)
+            no_underflow = at_most(
+                Polynomial.constant(INT32.lowest + (self._dialect == "main")), start + count
+            )
+            claims = [implies(members, runs), implies(runs, members), no_underflow]
+            return site.fits(count) and site.facts.proves(all_of(claims))
+
+        # Where the range is empty, any start will do. Clamp no more than int32 makes necessary.
+        lowest, highest = Polynomial.constant(INT32.lowest + 1), Polynomial.constant(INT32.highest)
+        starts = [first, least(first, limit), greatest(least(first, limit), domain.first)]
+        starts += [least(first, highest), greatest(least(first, highest), lowest - 1)]
+        for candidate in filter(site.fits, starts):
+            kept, roles = len(site.lets), self._roles.copy()
+            start = candidate if candidate == domain.first else site.named(candidate, "first")
+            counts = [end - start, end - first, greatest(end - start, ZERO)]
+            counts += [greatest(end, start) - start, greatest(end - first, ZERO)]
+            counts += [greatest(least(end, limit), start) - start]
+            options = [count for count in dict.fromkeys(counts) if is_faithful(start, count)]
+            if options:
+                return start, min(options, key=lambda count: cost(site.lowering.number(count)))
+            del site.lets[kept:]
+            self._roles = roles
+        raise NotComputable(first.to_expr())
+
+    def _extent(self, start: Polynomial, count: Polynomial, site: Site) -> Expr:
+        extent = site.int32(count)
+        if self._dialect == "main" and not isinstance(extent, IntImm):
+            # That dialect prints the last value, so have the extent made from a safe one.
+            return extent_from_max(site.int32(start), site.int32(start + count - 1))
+        return extent
+
+    def _periodic(self, range_: Range, phase: Phase, site: Site) -> Wrap:
+        start, length = self._start_and_count(range_, site)
+        if phase.modulus.value is None:
+            period = site.named(phase.period, "period")
+            phase = replace(phase, modulus=period, is_positive=True)
+        if phase.is_stride:
+            skipped = site.named(remainder(phase.offset - start, phase.modulus), "skip")
+            count = floor_div(length - skipped - 1, phase.modulus) + 1
+
+            def position(step: Polynomial, inner: Site) -> Polynomial:
+                return start + skipped + product(step, phase.modulus)
+
+        else:
+            if phase.count.value is None:
+                phase = replace(phase, runs=((0, site.named(phase.count, "width")),))
+            into = site.named(phase.position(start), "phase")
+            before = site.named(phase.rank(into), "skip")
+            count = phase.rank(into + length) - before
+            site.learn(*_rank_lemmas(phase, into + length))
+
+            def position(step: Polynomial, inner: Site) -> Polynomial:
+                inner.learn(*_member_lemmas(phase, step + before))
+                return start - into + phase.member(step + before)
+
+        # A range has no more members than integers, and an empty one has none.
+        site.learn(at_most(least(length, ZERO), count), at_most(count, greatest(length, ZERO)))
+        if self._dialect == "main" and not site.fits(count - 1):
+            count = greatest(count, ZERO)
+        return self._counted(count, site, position, Range(start, start + length - 1))
+
+    def _counted(
+        self,
+        count: Polynomial,
+        site: Site,
+        position: Callable[[Polynomial, Site], Polynomial],
+        bounds: Range,
+    ) -> Wrap:
+        """A loop from 0, whose every step gives a position within the bounds."""
+        loop = self.loop
+        # Halide knows the axis of a GPU loop by its name, so there it is the position that is new.
+        is_launch = loop.kind is LoopKind.GPU_BLOCK
+        counter = loop.name if is_launch else self.name("step")
+        name = self.name("shifted") if is_launch else loop.name
+        step = Polynomial.atom(Cast(EXACT, site.facts.scope.fresh(INT32, counter)))
+        inner = Site(self, site.facts.given(at_most(ZERO, step), at_most(step + 1, count)))
+        value = position(step, inner)
+        inner.learn(at_most(bounds.first, value), at_most(value, bounds.last))
+        let, extent = LetStmt(name, inner.int32(value)), self._extent(ZERO, count, site)
+        if loop.kind in (LoopKind.VECTORIZED, LoopKind.UNROLLED) and not isinstance(extent, IntImm):
+            raise NotComputable(count.to_expr())
+
+        def wrap(body: Block) -> Stmt:
+            body = substitute(body, {loop.name: Variable(INT32, name)}) if is_launch else body
+            body = _with_let(let, body)
+            return loop.replace(name=counter, min=IntImm(INT32, 0), extent=extent, body=body)
+
+        return wrap
+
+
+def _with_let(let: LetStmt, body: Block) -> Block:
+    return Block((let, *body.stmts)) if let.name in free_variables(body) else body
+
+
+def _rank_lemmas(phase: Phase, distance: Polynomial) -> list[Expr]:
+    periods = floor_div(distance, phase.period).to_expr()
+    return [
+        sign_of_product(periods, part.to_expr())
+        for part in (phase.count, phase.period - phase.count)
+    ]
+
+
+def _member_lemmas(phase: Phase, rank: Polynomial) -> list[Expr]:
+    periods = floor_div(rank, phase.count).to_expr()
+    return [sign_of_product(periods, part.to_expr()) for part in (phase.count, phase.period)]
+
+
+def _with_shared_terms(ranges: Sequence[Range], site: Site) -> Sequence[Range]:
+    """The ranges with each root, and each costly term that they repeat, held in a let."""
+    for _ in range(16):
+        terms = [term for range_ in ranges for term in _terms_of(range_)]
+        uses = Counter(terms)
+        for node in dict.fromkeys(node for term in terms for node in walk(term, exact_operands)):
+            uses.update(exact_operands(node))  # type: ignore[arg-type]
+        costly = [
+            term
+            for term, count in uses.items()
+            if term.type is EXACT
+            and (isinstance(term, Call) or (count > 1 and isinstance(term, Div | Mod | Select)))
+            and site.lowering.can_compute(term)
+        ]
+        if not costly:
+            break
+        term = min(costly, key=lambda term: term.size)
+        role = {Call: "radius", Div: "quotient", Mod: "remainder", Select: "limit"}[type(term)]
+        symbol = site.named(polynomial(term), role).to_expr()
+        if symbol is term:
+            break
+        ranges = [_substituted(range_, term, symbol) for range_ in ranges]
+    return ranges
+
+
+def _terms_of(range_: Range) -> list[Expr]:
+    return [range_.guard, range_.first.to_expr(), range_.last.to_expr()]
+
+
+def _substituted(range_: Range, old: Expr, new: Expr) -> Range:
+    guard, first, last = (replaced(term, old, new) for term in _terms_of(range_))
+    return Range(polynomial(first), polynomial(last), range_.phase, guard)

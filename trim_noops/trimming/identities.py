@@ -1,0 +1,163 @@
+"""When a store writes back what was there."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+
+from halide_ir.bindings import free_variables, marked
+from halide_ir.nodes import (
+    EQ,
+    FALSE,
+    LE,
+    TRUE,
+    Allocate,
+    And,
+    Assert,
+    Block,
+    Call,
+    Cast,
+    Expr,
+    IntImm,
+    Load,
+    Max,
+    Min,
+    Node,
+    Not,
+    Or,
+    Select,
+    Stmt,
+    Store,
+    Trait,
+    Variable,
+    constant,
+    constant_value,
+)  # fmt: skip
+from halide_ir.traversal import fold, walk
+from halide_ir.types import BOOL, UInt
+from simplify.integers.polynomial import Polynomial
+from simplify.logic import all_of, any_of, choose, negation
+from simplify.rewrite.driver import Rewriter
+from simplify.rewrite.sums import collect_terms
+from simplify.rewrite.tables import RULES
+
+Outcomes = dict[Expr, Expr]
+"""Values made only of constants and the old contents, each with a condition that ensures it."""
+
+_OLD = marked("old", 0)
+_MAX_OUTCOMES = 6
+_BOOL_TYPE_CODE = 65793
+
+
+def unchanged_when(target: Load, value: Expr, *, holds_bools: bool = False) -> Expr:
+    """A sufficient condition for the scalar `value` to equal what `target` loads.
+
+    Each select and condition offers outcomes, which the simplifier carries up through the
+    operations above it. So every identity that it has a rule for counts, in any combination.
+    """
+    old = Variable(target.type, _OLD)
+    simplified = _simplifier(bool(value.traits & Trait.STRICT))
+
+    def operands(node: Expr) -> Sequence[Node]:
+        is_scalar = all(child.type.lanes == 1 for child in node.children)  # type: ignore[attr-defined]
+        return node.children if is_scalar and not isinstance(node, Load) else ()
+
+    def combine(node: Expr, parts: list[Outcomes]) -> Outcomes:
+        if constant_value(node) is not None:
+            return {node: TRUE}
+        if isinstance(node, Load):
+            return {old: node.predicate or TRUE} if _same_place(node, target) else {}
+        if isinstance(node, Select) or (isinstance(node, Call) and node.name == "if_then_else"):
+            return _of_choice(node, parts)
+        found = _of_operation(node, parts, simplified) if any(parts) else []
+        # The truth of a connective follows from that of its operands, which `found` has.
+        return _merged(found if isinstance(node, And | Or | Not) else found + _own_outcomes(node))
+
+    outcomes = fold(value, combine, operands)
+    same = [old, Cast(old.type, Cast(BOOL, old))] if holds_bools else [old]
+    return any_of(outcomes.get(outcome, FALSE) for outcome in same)
+
+
+@functools.cache
+def _simplifier(strict_floats: bool) -> Callable[[Expr], Expr]:
+    rewriter = Rewriter(RULES, strict_floats=strict_floats, steps=[collect_terms])
+    return functools.lru_cache(maxsize=4096)(rewriter.rewrite)
+
+
+def _same_place(load: Load, target: Load) -> bool:
+    if load.buffer != target.buffer or load.type is not target.type:
+        return False
+    indices = load.index, target.index
+    return indices[0] is indices[1] or len({Polynomial.in_variable(i, None) for i in indices}) == 1
+
+
+def _of_choice(node: Expr, parts: list[Outcomes]) -> Outcomes:
+    if not parts:
+        return {}
+    test, if_true = parts[:2]
+    is_number = node.type.is_integer or node.type.is_float
+    if_false = parts[2] if parts[2:] else {constant(node.type, 0): TRUE} if is_number else {}
+    is_true, is_false = test.get(TRUE, FALSE), test.get(FALSE, FALSE)
+
+    def ensures(outcome: Expr) -> Expr:
+        a, b = if_true.get(outcome, FALSE), if_false.get(outcome, FALSE)
+        if a is b or is_false is negation(is_true):
+            return choose(is_true, a, b)
+        return any_of([all_of([is_true, a]), all_of([is_false, b])])
+
+    found = [(outcome, ensures(outcome)) for outcome in if_true | if_false]
+    return _merged([*_own_outcomes(node), *found])
+
+
+def _own_outcomes(node: Expr) -> list[tuple[Expr, Expr]]:
+    if node.type is BOOL:
+        return [(TRUE, node), (FALSE, negation(node))]
+    if isinstance(node, Min | Max) and node.type.is_integer and not node.traits & Trait.LOADS:
+        pairs = [(node.a, node.b), (node.b, node.a)]
+        limits = [(a, b) for a, b in pairs if isinstance(a, IntImm)]
+        return [(a, LE(a, b) if isinstance(node, Min) else LE(b, a)) for a, b in limits]
+    return []
+
+
+def _of_operation(
+    node: Expr, parts: list[Outcomes], simplified: Callable[[Expr], Expr]
+) -> list[tuple[Expr, Expr]]:
+    if len(parts) > 3:
+        return []
+    choices = []
+    for position, (child, outcomes) in enumerate(zip(node.children, parts, strict=True)):
+        anything = Variable(child.type, marked("any", position))  # type: ignore[attr-defined]
+        is_known = TRUE in outcomes.values()
+        choices.append([*outcomes.items(), *([] if is_known else [(anything, TRUE)])])
+    found = []
+    for choice in itertools.product(*choices):
+        result = simplified(node.with_children(operand for operand, _ in choice))
+        if free_variables(result) <= {_OLD}:
+            found.append((result, all_of(condition for _, condition in choice)))
+    return found
+
+
+def _merged(found: list[tuple[Expr, Expr]]) -> Outcomes:
+    ways: dict[Expr, list[Expr]] = {}
+    for outcome, condition in sorted(found, key=lambda pair: pair[0].size):
+        if condition is not FALSE:
+            ways.setdefault(outcome, []).append(condition)
+    return {outcome: any_of(ways[outcome]) for outcome in list(ways)[:_MAX_OUTCOMES]}
+
+
+def buffers_of_bools(program: Block) -> frozenset[str]:
+    """The buffers whose bytes are all 0 or 1: by their asserted type, or by all that is stored."""
+    asserted, allocated, other = set(), set(), set()
+    for stmt in walk(program, lambda node: [c for c in node.children if isinstance(c, Stmt)]):
+        match stmt:
+            case Assert(EQ(Variable(_, name), IntImm(_, code))) if code == _BOOL_TYPE_CODE:
+                asserted.add(name.removesuffix(".type"))
+            case Allocate(name, element, custom_new=None) if element is UInt(8):
+                allocated.add(name)
+            case Store(buffer, _, value) if constant_value(value) not in (0, 1):
+                if not (isinstance(value, Cast) and value.value.type.is_bool):
+                    other.add(buffer)
+    if allocated := allocated - other:  # A pointer that escapes may be written through.
+        allocated -= {node.name for node in walk(program) if isinstance(node, Variable)}
+    return frozenset((asserted - other) | allocated)

@@ -1,0 +1,224 @@
+"""The live condition of a statement: the negation of IsNoOp.
+
+A statement that does nothing leaves memory as it found it. So a sequence, or a loop, does nothing
+if each part does nothing *in the state before the first*, and one condition on that state serves.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from halide_ir.bindings import binds_buffer, free_buffers, free_variables
+from halide_ir.nodes import (
+    FALSE,
+    LT,
+    TRUE,
+    Acquire,
+    Allocate,
+    Assert,
+    Atomic,
+    Block,
+    Call,
+    Consume,
+    Evaluate,
+    Expr,
+    For,
+    Fork,
+    Free,
+    If,
+    IntImm,
+    Let,
+    LetStmt,
+    Load,
+    Marker,
+    Produce,
+    Purity,
+    Stmt,
+    Store,
+    Trait,
+    Variable,
+)  # fmt: skip
+from halide_ir.traversal import Recursion, run, walk
+from halide_ir.types import INT32, Handle
+from simplify.integers.lanes import lane_of
+from simplify.logic import all_of, any_of, choose, negation
+from simplify.scope import Scope, Writes
+from solver.ranges.projection import exists
+from trim_noops.trimming.identities import unchanged_when
+
+_ZERO = IntImm(INT32, 0)
+
+
+class Work(enum.IntEnum):
+    """How plain it is, from its shape alone, that a statement does something."""
+
+    GUARDED = 0
+    UNLESS_LOOPS_ARE_EMPTY = 1
+    """Some store or call has no guard, but it is in a loop whose bounds vary."""
+    PLAIN = 2
+
+
+class Live(NamedTuple):
+    condition: Expr
+    """Necessary for the statement to do anything. Inner loops appear as `exists`."""
+    work: Work = Work.GUARDED
+
+
+_ALWAYS, _NEVER = Live(TRUE, Work.PLAIN), Live(FALSE)
+
+
+class Evaluation(NamedTuple):
+    """The program evaluates `value` if `path` holds, with each inner loop at its first value."""
+
+    path: Expr
+    value: Expr
+    is_on_device: bool
+
+
+@dataclass
+class Liveness:
+    """Derives one live condition, in values of the scope that it is given."""
+
+    drop_prints: bool = False
+    bool_buffers: Collection[str] = ()
+    varying: set[str] = field(default_factory=set)
+    """The symbols of the loops in question."""
+    first_values: list[tuple[Variable, Expr]] = field(default_factory=list)
+    """Of the inner loops, outermost first."""
+    evaluations: list[Evaluation] = field(default_factory=list)
+    _loaded_by_lets: set[str] = field(default_factory=set)
+    _local_buffers: set[str] = field(default_factory=set)
+    _device_depth: int = 0
+
+    def derive(self, block: Block, scope: Scope) -> Live:
+        return run(self._block(block, scope.snapshot(), TRUE))
+
+    def _evaluate(self, expr: Expr, scope: Scope, path: Expr) -> Expr:
+        value = scope.value(expr)
+        # Values leave out tags and unused lets, but add nothing that is not evaluated.
+        if path is not FALSE and value.children:
+            self.evaluations.append(Evaluation(path, value, self._device_depth > 0))
+        return value
+
+    def _block(self, block: Block, scope: Scope, path: Expr) -> Recursion[Live]:
+        parts: list[Live] = []
+        for stmt in block.stmts:
+            own = [child for child in stmt.children if isinstance(child, Expr)]
+            own = own[:1] if isinstance(stmt, Assert) else own
+            may_skip_prints = self.drop_prints and isinstance(stmt, Store)
+            effects = []
+            for expr in own:
+                effects.append((yield _has_effect(expr, scope, may_skip_prints)))
+            if TRUE in effects:
+                return _ALWAYS
+            if any(effect is not FALSE for effect in effects):
+                parts.append(Live(any_of(effects)))
+                path = FALSE  # The call may never return.
+            parts.append((yield self._statement(stmt, scope, path)))
+            if parts[-1].condition is TRUE and parts[-1].work is Work.PLAIN:
+                return _ALWAYS
+            if isinstance(stmt, Assert):
+                path = all_of([path, negation(parts[-1].condition)])
+            elif path is not FALSE and stmt is not block.stmts[-1] and _may_not_finish(stmt):
+                path = FALSE
+        work = max((part.work for part in parts), default=Work.GUARDED)
+        return Live(any_of(part.condition for part in parts), work)
+
+    def _statement(self, stmt: Stmt, scope: Scope, path: Expr) -> Recursion[Live]:
+        if isinstance(stmt, LetStmt | Allocate) and binds_buffer(stmt):
+            scope.clobber(Writes(frozenset([stmt.name])))
+        match stmt:
+            case Store():
+                return self._store(stmt, scope, path)
+            case LetStmt(name, value):
+                self._loaded_by_lets |= free_buffers(value)
+                scope.look_through(name, self._evaluate(value, scope, path))
+                return _NEVER
+            case Allocate(name, custom_delete=""):
+                scope.look_through(name, scope.fresh(Handle(), name))
+                self._local_buffers.add(name)
+                return _NEVER
+            case Free(buffer) if buffer in self._local_buffers:
+                return _NEVER
+            case Evaluate():
+                return _NEVER
+            case Assert(condition):
+                return Live(negation(self._evaluate(condition, scope, path)))
+            case If(condition, then, otherwise):
+                test = self._evaluate(condition, scope, path)
+                a = yield self._block(then, scope.nested(), all_of([path, test]))
+                b = yield self._block(otherwise, scope.nested(), all_of([path, negation(test)]))
+                return Live(choose(test, a.condition, b.condition), min(a.work, b.work))
+            case For():
+                return (yield self._loop(stmt, scope, path))  # type: ignore[no-any-return]
+            case Produce(body=body) | Consume(body=body) | Marker(body=body) | Atomic(body=body):
+                return (yield self._block(body, scope.nested(), path))  # type: ignore[no-any-return]
+            case Fork(branches):
+                parts = []
+                for branch in branches:
+                    parts.append((yield self._block(branch, scope.nested(), path)))
+                return Live(any_of(p.condition for p in parts), max(p.work for p in parts))
+        return _ALWAYS
+
+    def _loop(self, loop: For, scope: Scope, path: Expr) -> Recursion[Live]:
+        first, extent = (self._evaluate(bound, scope, path) for bound in (loop.min, loop.extent))
+        is_fixed = (
+            self.varying.isdisjoint(free_variables(extent)) and not extent.traits & Trait.LOADS
+        )
+        variable, inner = scope.fresh(INT32, loop.name), scope.nested()
+        inner.look_through(loop.name, variable)
+        self.varying.add(variable.name)
+        self.first_values.append((variable, first))
+        self._device_depth += (is_offloaded := bool(loop.device) or loop.kind.is_gpu)
+        body = yield self._block(loop.body, inner, all_of([path, LT(_ZERO, extent)]))
+        self._device_depth -= is_offloaded
+        work = body.work if is_fixed else min(body.work, Work.UNLESS_LOOPS_ARE_EMPTY)
+        return Live(exists(variable, first, extent, body.condition), work)
+
+    def _store(self, store: Store, scope: Scope, path: Expr) -> Live:
+        of_type = store.value.type
+        reads_itself = (
+            store.buffer in free_buffers(store.value) or store.buffer in self._loaded_by_lets
+        )
+        may_be_same = reads_itself and not of_type.is_handle
+        if store.predicate is None and not may_be_same:
+            return _ALWAYS
+        lane = scope.fresh(INT32, "lane")
+        live = (
+            lane_of(self._evaluate(store.predicate, scope, path), lane) if store.predicate else TRUE
+        )
+        if may_be_same:
+            target = lane_of(scope.value(Load(of_type, store.buffer, store.index)), lane)
+            value = lane_of(self._evaluate(store.value, scope, path), lane)
+            if isinstance(target, Load):
+                same = unchanged_when(target, value, holds_bools=store.buffer in self.bool_buffers)
+                live = all_of([live, negation(same)])
+        if lane.name in free_variables(live):
+            return Live(exists(lane, _ZERO, IntImm(INT32, of_type.lanes), live))
+        return _ALWAYS if live is TRUE else Live(live)
+
+
+def _has_effect(expr: Expr, scope: Scope, may_skip_prints: bool) -> Recursion[Expr]:
+    """A necessary condition for evaluating `expr` to make an impure call."""
+    if expr.is_pure:
+        return FALSE
+    skipped = "halide_print" if may_skip_prints else None
+    if isinstance(expr, Call) and expr.purity is Purity.IMPURE and expr.name != skipped:
+        return TRUE
+    parts: list[Expr] = []
+    for child in expr.children:
+        if isinstance(expr, Let) and parts:
+            scope = scope.nested()
+            scope.look_through(expr.name, scope.value(expr.value))
+        parts.append((yield _has_effect(child, scope, may_skip_prints)))  # type: ignore[arg-type]
+    if isinstance(expr, Call) and expr.name == "if_then_else" and expr.args[0].type.lanes == 1:
+        return any_of([parts[0], choose(scope.value(expr.args[0]), parts[1], any_of(parts[2:]))])
+    return any_of(parts)
+
+
+def _may_not_finish(stmt: Stmt) -> bool:
+    nested = walk(stmt, lambda node: [child for child in node.children if isinstance(child, Stmt)])
+    return not stmt.is_pure or any(isinstance(node, Assert | Acquire) for node in nested)

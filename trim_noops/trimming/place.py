@@ -1,0 +1,58 @@
+"""Where a loop stands: the facts in scope, and what kind of code surrounds it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Self
+
+from halide_ir.nodes import Expr, For, LetStmt, LoopKind, Stmt
+from simplify.scope import Scope
+from solver.proving.facts import Facts
+
+_DEVICES_WITH_INT64 = ("", "CUDA", "OpenCL", "Hexagon", "HexagonDma")
+
+
+class Place(Facts):
+    is_deciding = False
+    """Whether to remove what the facts decide. Only in loops that have guards, for small diffs."""
+    device = ""
+    host: Scope | None = None
+    """In a GPU kernel: the scope at its launch."""
+    is_in_thread = False
+
+    def __init__(
+        self, budget: int | None, assumptions: Sequence[tuple[Expr, frozenset[str]]] = ()
+    ) -> None:
+        """Each assumption comes with the names that must be bound before it holds."""
+        super().__init__(budget)
+        self._waiting = assumptions
+        self._bound("")
+
+    def _bound(self, name: str) -> None:
+        waiting = [(condition, names - {name}) for condition, names in self._waiting]
+        self._waiting = [(condition, names) for condition, names in waiting if names]
+        for condition, names in waiting:
+            if not names:
+                self.assume(condition)
+
+    def passing(self, stmt: Stmt) -> None:
+        super().passing(stmt)
+        if isinstance(stmt, LetStmt):
+            self._bound(stmt.name)
+
+    def entering(self, stmt: Stmt, branch: int = 0) -> Self:
+        inner = super().entering(stmt, branch)
+        if isinstance(stmt, For):
+            inner._bound(stmt.name)
+            inner.device = stmt.device or self.device
+            inner.is_in_thread |= stmt.kind in (LoopKind.GPU_THREAD, LoopKind.GPU_LANE)
+            if stmt.kind.is_gpu and self.host is None:
+                inner.host = self.scope.nested()
+        return inner
+
+    def has_int64(self, loop: For) -> bool:
+        """Whether the loop's new bounds may use it. Those of a block loop also run on the device."""
+        return (loop.device or self.device) in _DEVICES_WITH_INT64
+
+    def has_float64(self, loop: For) -> bool:
+        return not (self.host or self.device or loop.device or loop.kind.is_gpu)

@@ -1,0 +1,167 @@
+"""Solves a loop's live condition into ranges, and has Z3 prove that they lose nothing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from halide_ir.nodes import TRUE, Expr, For, LoopKind
+from simplify.logic import all_of, any_of, implies
+from solver.lowering import Lowering
+from solver.proving.facts import Facts
+from solver.proving.verdict import Proved, Verdict
+from solver.ranges.algebra import at_most, greatest, least
+from solver.ranges.ordering import Range, ordered_ranges, range_of, tightened
+from solver.ranges.piece import Domain, Piece
+from solver.ranges.projection import Projection, is_inhabited, with_witnesses
+from solver.ranges.solving import Obstacle, Solver, Unsolved
+from trim_noops.trimming.availability import Availability, Entry, FirstIteration
+from trim_noops.trimming.liveness import Liveness
+from trim_noops.trimming.place import Place
+
+_MAX_ROUNDS = 3
+
+
+class Allowance(NamedTuple):
+    """What a cut may use."""
+
+    ranges: int
+    phases: bool
+    roots: bool
+
+
+@dataclass
+class Plan:
+    """Where the preconditions hold, each tested in turn, run the ranges in order."""
+
+    ranges: list[Range]
+    preconditions: list[Expr]
+    facts: Facts
+    """Those before the loop, with what its first iteration shows, but not the preconditions."""
+    lemmas: list[Expr] = field(default_factory=list)
+    unsolved: list[Unsolved] = field(default_factory=list)
+    is_covering: bool = False
+    """Whether one range stands in for several."""
+    verdict: Verdict = field(default_factory=Proved)
+
+
+class Planner:
+    """`live` is the loop body's live condition, in the domain's variable."""
+
+    def __init__(
+        self, loop: For, domain: Domain, liveness: Liveness, live: Expr, place: Place, facts: Facts
+    ) -> None:
+        self.loop, self.domain, self.place, self.facts = loop, domain, place, facts
+        self._first = FirstIteration(liveness, live, loop, domain, place.scope)
+        self._projection = Projection()
+        self._live = with_witnesses(live)
+        self.projected = self._projection.project(live, facts.given(domain.membership))
+
+    def plan(self, allowance: Allowance) -> Plan:
+        """A load, or a product that may overflow, is safe only where the original evaluates it.
+
+        So if a round leaves such terms out, the next runs under the test that the ranges so far are
+        not empty, and learns from their first iteration.
+        """
+        entry = Entry(at_most(self.domain.first, self.domain.last), self.domain.first)
+        best: Plan | None = None
+        facts = self.facts
+        preconditions: list[Expr] = []
+        for _ in range(_MAX_ROUNDS):
+            facts = facts.given_later(lambda entry=entry: self._first.no_overflow(entry))  # type: ignore[misc]
+            plan = Plan([], preconditions, facts)
+            cover, is_waiting = self._solve(plan, entry, allowance)
+            if best and not (plan.verdict and _refused(plan) < _refused(best)):
+                break
+            best = plan
+            if not (is_waiting and plan.verdict and cover):
+                break
+            entry = self._entry_of(cover, facts.given(*preconditions))
+            preconditions = [*preconditions, entry.condition]
+            entry = entry._replace(condition=all_of(preconditions))
+        assert best is not None
+        return best
+
+    def _solve(self, plan: Plan, entry: Entry, allowance: Allowance) -> tuple[Piece | None, bool]:
+        """Fills in the plan. Gives a piece that covers it, and whether a later round may do better."""
+        loop, domain, place = self.loop, self.domain, self.place
+        before = plan.facts.given(*plan.preconditions)
+        inside = before.given(domain.membership)
+        is_launch = loop.kind is LoopKind.GPU_BLOCK
+        lowering = Lowering(before, allows_int64=place.has_int64(loop))
+        names = (place.host or place.scope) if is_launch else place.scope
+        available = Availability(None if is_launch else self._first, entry, lowering, names)
+        solver = Solver(domain, available, allowance.phases, allowance.roots)
+        pieces = [solver.sets.pruned(p, inside) for p in solver.solve(self.projected, inside)]
+        cover = solver.sets.cover(pieces) if pieces else None
+
+        ranges = (
+            ordered_ranges(pieces, domain, before) if len(pieces) <= allowance.ranges * 2 else None
+        )
+        if cover and (ranges is None or len(ranges) > allowance.ranges):
+            ranges = ordered_ranges([solver.sets.pruned(cover, inside)], domain, before)
+            plan.is_covering = True
+        plan.ranges = (
+            [self._launchable(r, before) for r in ranges or []] if is_launch else ranges or []
+        )
+        plan.is_covering |= solver.sets.overflowed
+        plan.lemmas = solver.sets.lemmas
+        plan.unsolved = solver.unsolved + [
+            Unsolved(phase.contains(domain.variable), Obstacle.UNSUPPORTED)
+            for phase in solver.sets.dropped_phases
+        ]
+        plan.verdict = self._prove(plan)
+        return cover, available.awaits_entry and not (is_launch and place.host)
+
+    def _entry_of(self, cover: Piece, facts: Facts) -> Entry:
+        whole = range_of(cover, self.domain)
+        condition = is_inhabited(replace(cover, phase=None), self.domain, facts)
+        if whole.phase is None:
+            position, is_there = whole.first, whole.is_occupied
+        else:
+            position = whole.phase.next_from(whole.first)
+            is_there = all_of([whole.guard, at_most(position, whole.last)])
+        return Entry(
+            condition if facts.proves(implies(condition, is_there)) else is_there, position
+        )
+
+    def _launchable(self, range_: Range, facts: Facts) -> Range:
+        """A launch must not be empty. Only the outermost loop of a kernel can be skipped instead."""
+        domain = self.domain
+        start = range_.phase.next_from(range_.first) if range_.phase else range_.first
+        is_occupied = at_most(start, range_.last)
+        if self.place.host is None:
+            needed = not facts.proves(implies(range_.guard, is_occupied))
+            return replace(range_, guard=all_of([range_.guard, is_occupied if needed else TRUE]))
+        if facts.proves(all_of([range_.guard, is_occupied])):
+            return replace(range_, guard=TRUE)
+        first = greatest(least(range_.first, domain.last), domain.first)
+        return tightened(
+            Range(first, least(greatest(range_.last, first), domain.last)), domain, facts
+        )
+
+    def _prove(self, plan: Plan) -> Verdict:
+        """Every live iteration is in a range, and the ranges are in order within the old loop."""
+        x, ranges = self.domain.variable, plan.ranges
+        if not plan.preconditions and is_whole(ranges, self.domain):
+            return Proved()
+        entered = all_of(plan.preconditions)
+        kept = all_of([entered, any_of(range_.contains(x) for range_ in ranges)])
+        in_order = [a.precedes(b) for index, a in enumerate(ranges) for b in ranges[index + 1 :]]
+        facts = plan.facts.given(*self._projection.lemmas, *plan.lemmas)
+        for claim in (
+            implies(all_of([self.domain.membership, self._live]), kept),
+            implies(kept, self.domain.membership),
+            implies(entered, all_of(in_order)),
+        ):
+            if not facts.proves(claim) and not (verdict := facts.verdict(claim)):
+                return verdict
+        return Proved()
+
+
+def is_whole(ranges: list[Range], domain: Domain) -> bool:
+    return ranges == [Range(domain.first, domain.last)]
+
+
+def _refused(plan: Plan) -> int:
+    return sum(part.obstacle is Obstacle.UNUSABLE for part in plan.unsolved)

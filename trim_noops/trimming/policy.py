@@ -1,0 +1,55 @@
+"""Which cuts are allowed: by the kind of loop, by the growth of the code, and by what pays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from halide_ir.nodes import Block, Call, For, LoopKind, Trait, constant_value
+from halide_ir.traversal import walk
+from trim_noops.trimming.place import Place
+from trim_noops.trimming.planning import Allowance
+
+MAX_RANGES = 6
+SHORT_LOOP = 16
+_LEAST_ROOM = 600
+
+
+def reason_to_keep(loop: For, place: Place) -> str | None:
+    """Why the loop's bounds must stay, whatever its body does."""
+    if loop.kind in (LoopKind.GPU_THREAD, LoopKind.GPU_LANE):
+        return "the threads of a GPU block keep their count"
+    if loop.kind is LoopKind.EXTERN:
+        return "an extern loop is run by its stage"
+    if place.is_in_thread and not loop.body.is_pure:
+        calls = (node.name for node in walk(loop.body) if isinstance(node, Call))
+        if "gpu_thread_barrier" in calls:
+            return "all threads must meet at the same gpu_thread_barrier"
+    return None
+
+
+@dataclass
+class Policy:
+    exact: bool
+    room: int
+    """How many more nodes copies of bodies may add."""
+
+    @staticmethod
+    def for_program(program: Block, *, exact: bool) -> Policy:
+        return Policy(exact, max(program.size, _LEAST_ROOM))
+
+    def is_too_short(self, loop: For) -> bool:
+        """A compiler unrolls such a loop, and a root or a division costs more than it saves."""
+        extent = constant_value(loop.extent)
+        is_innermost = not loop.body.traits & Trait.LOOPS
+        return not self.exact and is_innermost and extent is not None and extent <= SHORT_LOOP
+
+    def allowance(self, loop: For, place: Place) -> Allowance:
+        if self.is_too_short(loop):
+            return Allowance(ranges=1, phases=False, roots=False)
+        # Inner loops hold more iterations, so an outer one leaves them half of the room.
+        share = self.room // (2 if loop.body.traits & Trait.LOOPS else 1)
+        ranges = 1 if loop.kind is LoopKind.GPU_BLOCK else 1 + share // loop.body.size
+        return Allowance(min(ranges, MAX_RANGES), phases=True, roots=place.has_float64(loop))
+
+    def spend(self, loop: For, copies: int) -> None:
+        self.room = max(self.room - max(copies - 1, 0) * loop.body.size, 0)
