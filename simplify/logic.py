@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import reduce
 
 from halide_ir.nodes import EQ, FALSE, GE, GT, LE, LT, NE, TRUE, And, Expr, Not, Or
@@ -18,10 +18,20 @@ def operands_of(connective: type[And | Or], condition: Expr) -> list[Expr]:
 def _join(connective: type[And | Or], neutral: Expr, conditions: Iterable[Expr]) -> Expr:
     parts = dict.fromkeys(conditions)
     parts.pop(neutral, None)
-    decisive = negation(neutral)
-    if decisive in parts or (len(parts) > 1 and any(negation(part) in parts for part in parts)):
+    decisive = FALSE if neutral is TRUE else TRUE
+    if decisive in parts or (len(parts) > 1 and _has_opposites(parts)):
         return decisive
     return reduce(connective, parts) if parts else neutral
+
+
+def _has_opposites(parts: Collection[Expr]) -> bool:
+    shapes = {(type(part), *part.children) for part in parts}
+    return any(
+        (Not, part) in shapes
+        or (type(part) is EQ and (NE, part.a, part.b) in shapes)
+        or (type(part) is LT and part.a.type.is_integer and (LE, part.b, part.a) in shapes)
+        for part in parts
+    )
 
 
 def all_of(conditions: Iterable[Expr]) -> Expr:

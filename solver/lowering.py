@@ -19,6 +19,7 @@ from halide_ir.nodes import (
     Load,
     Max,
     Min,
+    Mod,
     Mul,
     Node,
     Not,
@@ -36,7 +37,15 @@ from simplify.integers.polynomial import Monomial, Polynomial, sum_of
 from simplify.logic import operands_of
 from simplify.scope import name_of
 from solver.proving.facts import Facts
-from solver.ranges.algebra import at_most, candidates, extremum, lone_atom, polynomial
+from solver.ranges.algebra import (
+    at_most,
+    candidates,
+    either,
+    extremum,
+    lone_atom,
+    polynomial,
+    without_negations,
+)
 
 _MAX_DEPTH = 40
 _MAX_SIZE = 20_000
@@ -69,7 +78,12 @@ class Lowering:
     def _number(self, value: Polynomial) -> Expr:
         if value not in self._numbers:
             _check_size(value.to_expr())
-            best = min((self._sum(form) for form in _forms(value)), key=cost)
+            best: Expr | None = None
+            for form in sorted(_forms(value), key=lambda form: form.to_expr().size):
+                if best is None or _widenings(best):
+                    lowered = self._sum(form)
+                    best = min([best or lowered, lowered], key=cost)
+            assert best is not None
             self._numbers[value] = best
         return self._numbers[value]
 
@@ -85,9 +99,8 @@ class Lowering:
                 else in_program_names(node)
             )
 
-        return fold(
-            condition, combine, lambda n: n.children if isinstance(n, And | Or | Not) else ()
-        )
+        tests = without_negations(condition)
+        return fold(tests, combine, lambda n: n.children if isinstance(n, And | Or | Not) else ())
 
     def can_compute(self, term: Expr) -> bool:
         try:
@@ -181,7 +194,14 @@ class Lowering:
             if not self._fits(atom, INT64):
                 raise NotComputable(atom)
             operands = [_widened(operand) for operand in operands]
-        return self._narrowed(atom.with_children(operands), atom)
+        lowered = self._narrowed(atom.with_children(operands), atom)
+        if (
+            isinstance(atom, Mod)
+            and _widenings(lowered)
+            and (by_parts := _remainder_by_parts(atom))
+        ):
+            return min([lowered, self._number(by_parts)], key=cost)
+        return lowered
 
     def _square_root(self, root: Call) -> Expr:
         square = polynomial(root.args[0])
@@ -206,23 +226,44 @@ class Lowering:
         return self._narrowed(Let(name, Cast(INT64, floor), mended.expr), root)
 
 
+def _remainder_by_parts(atom: Mod) -> Polynomial | None:
+    """`(a + b) % 4` as `(a % 4 + b % 4) % 4`, in which nothing can overflow."""
+    number, modulus = polynomial(atom.a), polynomial(atom.b).value
+    is_reduced = all(isinstance(part, Mod) for part in number.atoms)
+    if not modulus or is_reduced or number.degree != 1 or len(number.terms) == 1:
+        return None
+    terms = {
+        m if not m or isinstance(m[0], Mod) else (Mod(m[0], atom.b),): k
+        for m, k in number.terms.items()
+    }
+    if len(terms) < len(number.terms):
+        return None
+    if modulus == 2 and lone_atom(number) and number.offset == 1:
+        return -Polynomial(terms) + 2
+    return Polynomial.atom(Mod(Polynomial(terms).to_expr(), atom.b))
+
+
 def _forms(value: Polynomial) -> Iterator[Polynomial]:
     """Equal polynomials. For a min or a max: `min(n + 1, end)`, and `min(n, end - 1) + 1`."""
-    extrema = [
-        (m[0], k) for m, k in value.terms.items() if len(m) == 1 and isinstance(m[0], Min | Max)
-    ]
-    if len(extrema) != 1 or extrema[0][1] != 1:
+    choices = [atom for atom in value.atoms if isinstance(atom, Min | Max | Select)]
+    rest = value - Polynomial.atom(choices[0]) if len(choices) == 1 else value
+    if len(choices) != 1 or choices[0] in rest.atoms:
         yield value
         return
-    atom = extrema[0][0]
-    rest = value - Polynomial.atom(atom)
-    operands = candidates(type(atom), Polynomial.atom(atom))
-    offsets = [operand.offset for operand in operands if operand.value is None][:4]
-    shifts = [
-        Polynomial.constant(k) for k in dict.fromkeys([rest.offset, 0, *[-k for k in offsets]])
-    ]
-    for shift in dict.fromkeys([*shifts, rest]):
-        yield extremum(type(atom), [operand + shift for operand in operands]) + rest - shift
+    (atom,) = choices
+    if isinstance(atom, Select):
+        operands = [polynomial(atom.if_true), polynomial(atom.if_false)]
+    else:
+        operands = candidates(type(atom), Polynomial.atom(atom))
+    offsets = [-operand.offset for operand in operands if operand.value is None][:4]
+    for shift in dict.fromkeys([*map(Polynomial.constant, [rest.offset, 0, *offsets]), rest]):
+        moved = [operand + shift for operand in operands]
+        inner = (
+            either(atom.condition, *moved)
+            if isinstance(atom, Select)
+            else extremum(type(atom), moved)
+        )
+        yield inner + rest - shift
 
 
 def _check_size(term: Expr) -> None:

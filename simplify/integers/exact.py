@@ -42,7 +42,7 @@ from halide_ir.nodes import (
 )  # fmt: skip
 from halide_ir.term import Term, maximum, minimum, select
 from halide_ir.traversal import fold, walk
-from halide_ir.types import EXACT, Type
+from halide_ir.types import EXACT, Type, UInt
 from simplify.integers.intervals import SQUARE_ROOT, constant_bounds, exact_operands
 from simplify.integers.lanes import any_lane, lane_of
 from simplify.logic import all_of, choose, implies, negation
@@ -170,7 +170,11 @@ def _arithmetic(node: Expr, parts: list[_Meaning]) -> _Meaning:
         formula = _formula(node)
         assert formula is not None
         raw = formula(*map(Term, values)).expr
-        may_wrap = node.name not in _NEVER_WRAP and node.type is not EXACT
+        # Hand-written text may give a magnitude a signed type, which it need not fit.
+        is_magnitude = node.name in ("abs", "absd") and holds_all(
+            node.type, UInt(node.args[0].type.bits)
+        )
+        may_wrap = not (node.name in _NEVER_WRAP or is_magnitude or node.type is EXACT)
     value = _wrapped(raw, node.type) if may_wrap else raw
     return _Meaning(_as_condition(value) if node.type.is_bool else value, raw)
 
@@ -232,7 +236,7 @@ _FORMULAS: dict[str, tuple[int, Formula]] = {
         for name, formula in [("add", Term.__add__), ("sub", Term.__sub__), ("mul", Term.__mul__)]
     },
 }
-_NEVER_WRAP = {"abs", "absd", "if_then_else", "mux", "return_second", "shift_right", *TAGS}
+_NEVER_WRAP = {"if_then_else", "mux", "return_second", "shift_right", *TAGS}
 _NEVER_WRAP |= {"bitwise_and", "bitwise_or", "bitwise_xor"}
 
 
@@ -259,8 +263,6 @@ def _formula(node: Call | Reinterpret) -> Formula | None:
         return None
     if name == SQUARE_ROOT and node.type is not EXACT:
         return None  # A user's function of that name.
-    if name in ("abs", "absd") and node.type.holds(-1):
-        return None  # Mistyped: the magnitude may not fit.
     if name.startswith("saturating"):
         return lambda *args: maximum(minimum(formula(*args), node.type.highest), node.type.lowest)
     return formula

@@ -62,7 +62,7 @@ class Polynomial:
     def of(expr: Expr) -> Polynomial:
         """`expr`, of an integer type, with every product multiplied out."""
         table = _polynomials.table
-        return table.get(expr) or fold(expr, _combine, _ring_operands, table)
+        return table.get(expr) or fold(expr, combined, _ring_operands, table)
 
     @staticmethod
     def in_variable(expr: Expr, name: str | None) -> Polynomial:
@@ -72,7 +72,7 @@ class Polynomial:
             nonlinear = isinstance(node, Mul) and all(part.value is None for part in parts)
             if nonlinear and name not in free_variables(node):
                 return Polynomial.atom(node)
-            return _combine(node, parts)
+            return combined(node, parts)
 
         return fold(expr, combine, _ring_operands)
 
@@ -202,7 +202,8 @@ def _ring_operands(node: Expr) -> Sequence[Node]:
     return node.children if isinstance(node, Add | Sub | Mul) else ()
 
 
-def _combine(node: Expr, parts: list[Polynomial]) -> Polynomial:
+def combined(node: Expr, parts: list[Polynomial]) -> Polynomial:
+    """The polynomial of `node`, given those of its operands if it is a sum or a product."""
     if isinstance(node, IntImm):
         return Polynomial.constant(node.value)
     if parts:

@@ -13,6 +13,7 @@ from halide_ir.nodes import (
     Add,
     Assert,
     Block,
+    Call,
     Cast,
     Expr,
     For,
@@ -128,8 +129,9 @@ class Facts(Knowledge):
         if isinstance(stmt, LetStmt):
             self._bind(stmt.name, self._evaluate(stmt.value))
         elif isinstance(stmt, Assert):
-            test = self._evaluate(stmt.condition)
-            self._learn(lambda: exact(test))
+            if not _is_size_check(stmt):
+                test = self._evaluate(stmt.condition)
+                self._learn(lambda: exact(test))
             return  # Its message is evaluated only on the way out.
         self.scope.clobber(writes_of(stmt))
 
@@ -149,7 +151,6 @@ class Facts(Knowledge):
     def _evaluate(self, expr: Expr) -> Expr:
         value = self.scope.value(expr)
         if value.children:
-            # Facts about int64 come from Halide's size checks: they cost much and decide nothing.
             self._learn(lambda: does_not_overflow(value, [INT32]))
         return value
 
@@ -176,6 +177,11 @@ class Facts(Knowledge):
             return parts[0] if node in self._definitions else node.with_children(parts)
 
         return exact(fold(term, combine, operands, self._expanded))
+
+
+def _is_size_check(check: Assert) -> bool:
+    """Halide's checks that a buffer is not too large slow every proof down, and decide nothing."""
+    return isinstance(check.message, Call) and check.message.name.endswith("_too_large")
 
 
 def _in_loop(variable: Variable, first: Expr, extent: Expr) -> Expr:

@@ -31,12 +31,15 @@ def sign_of_product(first: Expr, second: Expr) -> Expr:
 
 
 def remainders_add(first: Expr, second: Expr, modulus: Expr) -> Expr:
-    """The remainder of a sum follows from those of its parts, and a small number is its own."""
+    """The remainder of a sum follows from those of its parts, and that of a small number is plain."""
     u, v, m = Term(first), Term(second), Term(modulus)
     size = maximum(maximum(m, -m), 1)
     total = u % m + v % m
     carried = (u + v) % m == select(total < size, total, total - size)
-    small = [_given((n >= 0) & (n < size), n % m == n) for n in (u, v, u + v)]
+    small = [
+        _given((n >= -size) & (n <= size), n % m == select(n < 0, n + size, select(n < size, n, 0)))
+        for n in (u, v, u + v)
+    ]
     return all_of([carried.expr, *small])
 
 

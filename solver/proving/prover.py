@@ -15,6 +15,9 @@ from solver.proving.verdict import Proved, Refuted, Unknown, Verdict
 DEFAULT_BUDGET = 300_000
 """Z3 resource units for one question. They count work, not time, so runs are repeatable."""
 
+_NONLINEAR_SHARE = 25
+"""Nonlinear arithmetic succeeds soon or not at all, so an optional attempt gets this fraction."""
+
 _COUNTEREXAMPLE_SIZES = (1, 4, 16, 256, 65536)
 
 
@@ -60,7 +63,7 @@ class Prover:
         if not proved and nonlinear and any(term.product for term in terms):
             leaves = {term for term in terms if term.leaf}
             self._interpret(t for t in self._in_scope if t.product and leaves & set(self._reach(t)))
-            proved = self._check() == "unsat"
+            proved = self._check(max(self.budget // _NONLINEAR_SHARE, 1)) == "unsat"
         self._pop(1)
         return proved
 
@@ -146,21 +149,21 @@ class Prover:
     def _interpret(self, terms: Iterable[Encoded]) -> None:
         self._pending += [f"(assert {term.product})" for term in terms if term.product]
 
-    def _check(self) -> str:
+    def _check(self, budget: int | None = None) -> str:
         self.questions += 1
-        answer = self._send("(check-sat)")
+        answer = self._send("(check-sat)", budget or self.budget)
         if answer == "unknown":
             self.ran_out += 1
             if "interrupted from keyboard" in self._send("(get-info :reason-unknown)"):
                 raise KeyboardInterrupt
         return answer
 
-    def _send(self, command: str) -> str:
+    def _send(self, command: str, budget: int = 0) -> str:
         import z3
 
         # The limit is lifted between checks, as a `push` that runs into it is an error.
         limit = "(set-option :reproducible-resource-limit {})"
-        script = "\n".join([*self._pending, limit.format(self.budget), command, limit.format(0)])
+        script = "\n".join([*self._pending, limit.format(budget), command, limit.format(0)])
         self._pending.clear()
         self._context = self._context or z3.Context()
         return str(z3.Z3_eval_smtlib2_string(self._context.ref(), script)).strip()

@@ -185,6 +185,8 @@ def either(condition: Expr, if_true: Polynomial, if_false: Polynomial) -> Polyno
         return if_true
     if condition is FALSE:
         return if_false
+    if isinstance(condition, Not):
+        return either(condition.a, if_false, if_true)
     return Polynomial.atom(Select(condition, if_true.to_expr(), if_false.to_expr()))
 
 

@@ -144,27 +144,43 @@ def _solve_linear_equation(solver: Solver, a: Polynomial, b: Polynomial, facts: 
     )
 
 
+def _completed_square(gap: Polynomial, x: Expr) -> tuple[Polynomial, Polynomial] | None:
+    """`centre` and `top`, such that gap = a*(x - centre)**2 + top, if they are polynomials."""
+    options = []
+    for form in (gap, Polynomial.of(gap.to_expr())):  # Multiplying out may let terms cancel.
+        c, b, a = form.coefficients(x)
+        centre, uneven = divmod(-b, a * 2)
+        if not uneven.terms:
+            options.append((centre, c - a * centre * centre))
+    return min(options, key=lambda option: option[1].to_expr().size, default=None)
+
+
 def _solve_quadratic(solver: Solver, comparison: Expr, gap: Polynomial, facts: Facts) -> Pieces:
-    """a*x*x + b*x + c >= 0, by completing the square."""
+    """a*x*x + b*x + c >= 0"""
     x = solver.domain.variable
+    if len(Polynomial.of(gap.to_expr()).coefficients(solver.atom)) != 3:
+        return solver.give_up(comparison)
     c, b, a = gap.coefficients(solver.atom)
+    completed = _completed_square(gap, solver.atom)
 
     def solve(sign: int, facts: Facts) -> Pieces:
         if sign == 0:
-            _note_product(solver, a, x * x)
-            _note_product(solver, a, x)
-            return solver.solve(at_most(ZERO, b * x + c), facts)
-        # Find where the parabola that opens downwards is not negative. For an upward one, the
+            _note_product(
+                solver, a, (x - completed[0]) * (x - completed[0]) if completed else x * x
+            )
+            return solver.solve(at_most(ZERO, completed[1] if completed else b * x + c), facts)
+        # Find where a parabola that opens downwards is not negative. For an upward one, the
         # solution is the complement of where it is negative: where -gap - 1 is not.
         scale, slope, height = (-a, b, c) if sign < 0 else (a, -b, -c - 1)
-        centre, uneven = divmod(slope, scale * 2)
-        if uneven.terms:
+        if completed:
+            distance = x - completed[0]
+            room = completed[1] if sign < 0 else -completed[1] - 1
+            whole, rest = divmod(Polynomial.of(room.to_expr()), Polynomial.of(scale.to_expr()))
+            square = floor_div(room, scale) if rest.terms or scale.value else whole
+            _note_product(solver, scale, distance * distance - square)
+        else:
             distance, square = scale * x * 2 - slope, slope * slope + scale * height * 4
             _note_product(solver, scale, gap if sign < 0 else -gap - 1)
-        else:
-            distance, room = x - centre, height + scale * centre * centre
-            square = floor_div(room, scale)
-            _note_product(solver, scale, distance * distance - square)
         _note_product(solver, distance, distance)
         if root := Polynomial.of(square.to_expr()).square_root():
             radius = greatest(root, -root)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from halide_ir.nodes import FALSE, TRUE, Expr
 from simplify.integers.polynomial import Polynomial
@@ -144,6 +144,15 @@ def union(a: Phase | None, b: Phase | None) -> Phase | None:
         gap = a.offset - b.offset
         common = math.gcd(a.modulus.value, b.modulus.value, gap.content, gap.offset)
         return from_residues(common, a.offset, [0])
+    for left, right in ((a, b), (b, a)):
+        gap = left.offset + left.count - right.offset
+        are_windows = a.modulus == b.modulus and len(a.runs) == len(b.runs) == 1
+        if are_windows and (gap in (ZERO, a.period) or not remainder(gap, a.modulus).terms):
+            # Each width counts only where its piece's guard makes it positive.
+            before, after = greatest(left.count, ZERO), greatest(right.count, ZERO)
+            return replace(
+                a, offset=right.offset - before, runs=((0, least(before + after, a.period)),)
+            )
     return None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-from halide_ir.nodes import FALSE, And, Call, Expr, Mod, Node, Or, Purity, Variable
+from halide_ir.nodes import FALSE, And, Call, Div, Expr, Mod, Node, Or, Purity, Variable
 from halide_ir.traversal import Recursion, fold, run, walk
 from halide_ir.types import BOOL
 from simplify.integers.exact import exact
@@ -15,6 +15,7 @@ from simplify.logic import all_of, any_of, implies, operands_of
 from solver.proving.facts import Facts
 from solver.ranges.algebra import ZERO, at_most, either, polynomial
 from solver.ranges.piece import Bound, Domain, Piece
+from solver.ranges.sets import MAX_PIECES
 from solver.ranges.solving import Solver, Unsolved
 
 _EXISTS = "exists"
@@ -70,7 +71,7 @@ class Projection:
             parts = []
             for operand in operands_of(type(node), node):
                 parts.append((yield self._project(operand, facts)))
-            return all_of(parts) if isinstance(node, And) else any_of(parts)
+            return all_of(parts) if isinstance(node, And) else _factored(parts, facts)
         if not _is_exists(node):
             return _unwrapped(exact(node), facts)
         variable, first, extent, body = node.children
@@ -78,23 +79,53 @@ class Projection:
         inside = facts.given(domain.membership)
         inner = yield self._project(body, inside)  # type: ignore[arg-type]
         solver = Solver(domain)
+        solver.sets.keeps_guards = True
         pieces = solver.solve(inner, inside)
         if solver.depends(inner):
             pieces = [solver.sets.pruned(piece, inside) for piece in pieces]
         self.lemmas += solver.sets.lemmas
         self.unsolved += solver.unsolved
-        return any_of(is_inhabited(piece, domain, facts) for piece in pieces)
+        return _factored([is_inhabited(piece, domain, facts) for piece in pieces], facts)
 
 
 def _connected(condition: Expr) -> list[Node]:
     return list(walk(condition, lambda node: node.children if isinstance(node, And | Or) else ()))
 
 
+def _factored(disjuncts: list[Expr], facts: Facts) -> Expr:
+    """Their disjunction, with shared conjuncts taken out and redundant disjuncts dropped."""
+    conjuncts = [operands_of(And, disjunct) for disjunct in disjuncts if disjunct is not FALSE]
+    if len(conjuncts) < 2:
+        return any_of(disjuncts)
+    shared = [part for part in conjuncts[0] if all(part in others for others in conjuncts)]
+    facts = facts.given(*shared)
+    rests = [all_of(part for part in parts if part not in shared) for parts in conjuncts]
+    if facts.proves(any_of(rests)):
+        return all_of(shared)
+    for rest in sorted(rests, key=lambda rest: -rest.size) if len(rests) <= MAX_PIECES else ():
+        others = [other for other in rests if other is not rest]
+        rests = others if facts.proves(implies(rest, any_of(others))) else rests
+    return all_of([*shared, any_of(rests)])
+
+
+def _is_curved(value: Polynomial) -> bool:
+    """Whether it has a root, two quotients by unknowns, or one such quotient of a product."""
+    nodes = list(walk(value.to_expr(), exact_operands))
+    quotients = [n for n in nodes if isinstance(n, Div) and polynomial(n.b).value is None]
+    has_root = any(isinstance(node, Call) for node in nodes)
+    return has_root or len(quotients) > 1 or any(Polynomial.of(q.a).degree > 1 for q in quotients)
+
+
 def is_inhabited(piece: Piece, domain: Domain, facts: Facts) -> Expr:
-    """Each lower bound is at most each upper one. A phase counts only in a range of fixed length."""
+    """Each lower bound is at most each upper one. May be true of an empty piece.
+
+    A phase counts only in a range of fixed length, and curved bounds not at all.
+    """
     conditions = list(piece.guards)
     lowers, uppers = [*piece.lowers, Bound(domain.first)], [*piece.uppers, Bound(domain.last)]
     for lower, upper in itertools.product(lowers, uppers):
+        if _is_curved(upper.value - lower.value):
+            continue
         phase, length = piece.phase, (upper.value - lower.value).value
         if phase and length == 0:
             has_room = phase.contains(lower.value)

@@ -11,6 +11,7 @@ from halide_ir.nodes import FALSE, TRUE, Expr
 from simplify.integers.polynomial import Polynomial
 from simplify.logic import all_of, any_of, implies, negation
 from solver.proving.facts import Facts
+from solver.proving.lemmas import remainders_add
 from solver.ranges import phase as phases
 from solver.ranges.algebra import either, greatest, least
 from solver.ranges.phase import Phase
@@ -27,6 +28,8 @@ class Sets:
     domain: Domain
     lemmas: list[Expr] = field(default_factory=list)
     """What a proof of the result will need."""
+    keeps_guards: bool = False
+    """Whether a guard stays even if the bounds imply it, since the bounds may yet be dropped."""
     dropped_phases: list[Phase] = field(default_factory=list)
     overflowed: bool = False
     """Whether some union had more than MAX_PIECES pieces, and became their cover."""
@@ -78,7 +81,13 @@ class Sets:
         if facts.proves(implies(in_a, in_b)):
             return b
         for candidate in self._single_pieces(a, b, facts):
-            if facts.proves(implies(candidate.contains(x), any_of([in_a, in_b]))):
+            phase, lemmas = candidate.phase, []
+            if phase and a.phase and b.phase and phase.modulus.value is None:
+                shifts = [(phase.offset - side.offset).to_expr() for side in (a.phase, b.phase)]
+                position, modulus = (x - phase.offset).to_expr(), phase.modulus.to_expr()
+                lemmas = [remainders_add(position, shift, modulus) for shift in shifts]
+            if facts.given(*lemmas).proves(implies(candidate.contains(x), any_of([in_a, in_b]))):
+                self.lemmas += lemmas
                 return self.pruned(candidate, facts)
         return None
 
@@ -147,7 +156,8 @@ class Sets:
         for index in sorted(
             range(len(conditions)), key=lambda i: (i >= len(piece.guards), -conditions[i].size)
         ):
-            others = all_of(conditions[:index] + conditions[index + 1 :])
+            stop = len(piece.guards) if self.keeps_guards and index < len(piece.guards) else None
+            others = all_of(conditions[:index] + conditions[index + 1 : stop])
             if facts.proves(implies(others, conditions[index])):
                 conditions[index] = TRUE
         needed = (condition is not TRUE for condition in conditions)

@@ -59,7 +59,7 @@ class FirstIteration:
 
     def _at(self, entry: Entry, condition: Expr) -> Expr | None:
         """The condition in the entry's iteration, unless it depends on more than we can tell."""
-        for variable, first in reversed(self._liveness.first_values):
+        for variable, first, _ in reversed(self._liveness.inner_loops):
             if variable.name in free_variables(condition):
                 condition = replaced(condition, Cast(EXACT, variable), exact(first))
         condition = replaced(condition, self._domain.variable.to_expr(), entry.position.to_expr())

@@ -11,6 +11,7 @@ from halide_ir.bindings import free_variables, marked, splice, substitute, unmar
 from halide_ir.nodes import (
     EMPTY,
     TRUE,
+    Add,
     And,
     Block,
     Call,
@@ -25,6 +26,7 @@ from halide_ir.nodes import (
     Mod,
     Select,
     Stmt,
+    Sub,
     Variable,
 )  # fmt: skip
 from halide_ir.text.dialect import extent_from_max
@@ -83,7 +85,7 @@ class Site:
     def named(self, value: Polynomial, role: str) -> Polynomial:
         """`value`, held in a let unless it is as short as a name would be."""
         lowered = self.lowering.number(value)
-        if lowered.size <= 3 and not any(isinstance(n, Div | Mod | Call) for n in walk(lowered)):
+        if lowered.size <= 3 and isinstance(lowered, Variable | IntImm | Add | Sub):
             return value
         variable = Variable(lowered.type, self.emitter.name(role))
         self.lets.append(LetStmt(variable.name, lowered))

@@ -129,11 +129,17 @@ def _of_operation(
     for position, (child, outcomes) in enumerate(zip(node.children, parts, strict=True)):
         anything = Variable(child.type, marked("any", position))  # type: ignore[attr-defined]
         is_known = TRUE in outcomes.values()
-        choices.append([*outcomes.items(), *([] if is_known else [(anything, TRUE)])])
-    found = []
+        choices.append([*([] if is_known else [(anything, TRUE)]), *outcomes.items()])
+    found: list[tuple[Expr, Expr]] = []
+    reasons: list[tuple[Expr, set[tuple[int, Expr]]]] = []
     for choice in itertools.product(*choices):
         result = simplified(node.with_children(operand for operand, _ in choice))
-        if free_variables(result) <= {_OLD}:
+        needs = {
+            (at, condition) for at, (_, condition) in enumerate(choice) if condition is not TRUE
+        }
+        is_new = not any(other is result and fewer <= needs for other, fewer in reasons)
+        if is_new and free_variables(result) <= {_OLD}:
+            reasons.append((result, needs))
             found.append((result, all_of(condition for _, condition in choice)))
     return found
 

@@ -70,6 +70,12 @@ class Live(NamedTuple):
 _ALWAYS, _NEVER = Live(TRUE, Work.PLAIN), Live(FALSE)
 
 
+class InnerLoop(NamedTuple):
+    variable: Variable
+    first: Expr
+    extent: Expr
+
+
 class Evaluation(NamedTuple):
     """The program evaluates `value` if `path` holds, with each inner loop at its first value."""
 
@@ -86,8 +92,8 @@ class Liveness:
     bool_buffers: Collection[str] = ()
     varying: set[str] = field(default_factory=set)
     """The symbols of the loops in question."""
-    first_values: list[tuple[Variable, Expr]] = field(default_factory=list)
-    """Of the inner loops, outermost first."""
+    inner_loops: list[InnerLoop] = field(default_factory=list)
+    """Outermost first."""
     evaluations: list[Evaluation] = field(default_factory=list)
     _loaded_by_lets: set[str] = field(default_factory=set)
     _local_buffers: set[str] = field(default_factory=set)
@@ -171,7 +177,7 @@ class Liveness:
         variable, inner = scope.fresh(INT32, loop.name), scope.nested()
         inner.look_through(loop.name, variable)
         self.varying.add(variable.name)
-        self.first_values.append((variable, first))
+        self.inner_loops.append(InnerLoop(variable, first, extent))
         self._device_depth += (is_offloaded := bool(loop.device) or loop.kind.is_gpu)
         body = yield self._block(loop.body, inner, all_of([path, LT(_ZERO, extent)]))
         self._device_depth -= is_offloaded

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from halide_ir.nodes import TRUE, Expr, For, LoopKind
+from simplify.integers.exact import exact
 from simplify.logic import all_of, any_of, implies
 from solver.lowering import Lowering
 from solver.proving.facts import Facts
 from solver.proving.verdict import Proved, Verdict
-from solver.ranges.algebra import at_most, greatest, least
+from solver.ranges.algebra import ONE, at_most, greatest, least, polynomial
 from solver.ranges.ordering import Range, ordered_ranges, range_of, tightened
 from solver.ranges.piece import Domain, Piece
 from solver.ranges.projection import Projection, is_inhabited, with_witnesses
@@ -20,6 +21,7 @@ from trim_noops.trimming.liveness import Liveness
 from trim_noops.trimming.place import Place
 
 _MAX_ROUNDS = 3
+_MAX_GUARD_SIZE = 100
 
 
 class Allowance(NamedTuple):
@@ -28,6 +30,7 @@ class Allowance(NamedTuple):
     ranges: int
     phases: bool
     roots: bool
+    tests_for_empty_loops: bool = False
 
 
 @dataclass
@@ -54,6 +57,11 @@ class Planner:
         self.loop, self.domain, self.place, self.facts = loop, domain, place, facts
         self._first = FirstIteration(liveness, live, loop, domain, place.scope)
         self._projection = Projection()
+        self._inner_loops_run = [
+            at_most(ONE, polynomial(exact(each.extent))) for each in liveness.inner_loops
+        ]
+        self.lemmas: list[Expr] = []
+        """Of the latest plan."""
         self._live = with_witnesses(live)
         self.projected = self._projection.project(live, facts.given(domain.membership))
 
@@ -80,6 +88,7 @@ class Planner:
             preconditions = [*preconditions, entry.condition]
             entry = entry._replace(condition=all_of(preconditions))
         assert best is not None
+        self.lemmas = best.lemmas
         return best
 
     def _solve(self, plan: Plan, entry: Entry, allowance: Allowance) -> tuple[Piece | None, bool]:
@@ -93,6 +102,11 @@ class Planner:
         available = Availability(None if is_launch else self._first, entry, lowering, names)
         solver = Solver(domain, available, allowance.phases, allowance.roots)
         pieces = [solver.sets.pruned(p, inside) for p in solver.solve(self.projected, inside)]
+        pieces = (
+            [self._worth_testing(piece, allowance) for piece in pieces]
+            if len(pieces) == 1
+            else pieces
+        )
         cover = solver.sets.cover(pieces) if pieces else None
 
         ranges = (
@@ -111,7 +125,24 @@ class Planner:
             for phase in solver.sets.dropped_phases
         ]
         plan.verdict = self._prove(plan)
+        if len(pieces) > 1 and not plan.is_covering and any(piece.phase for piece in pieces):
+            # Where two phases overlap, a range may have one that holds more than both.
+            kept = any_of(range_.contains(domain.variable) for range_ in plan.ranges)
+            wanted = any_of(piece.contains(domain.variable) for piece in pieces)
+            plan.is_covering = not before.given(*plan.lemmas).proves(implies(kept, wanted))
         return cover, available.awaits_entry and not (is_launch and place.host)
+
+    def _worth_testing(self, piece: Piece, allowance: Allowance) -> Piece:
+        """Without the guards that would be long to read, or only say that an inner loop runs."""
+        idle = (
+            []
+            if allowance.tests_for_empty_loops or piece.lowers or piece.uppers or piece.phase
+            else self._inner_loops_run
+        )
+        return replace(
+            piece,
+            guards=tuple(g for g in piece.guards if g.size <= _MAX_GUARD_SIZE and g not in idle),
+        )
 
     def _entry_of(self, cover: Piece, facts: Facts) -> Entry:
         whole = range_of(cover, self.domain)

@@ -49,7 +49,8 @@ class Policy:
         # Inner loops hold more iterations, so an outer one leaves them half of the room.
         share = self.room // (2 if loop.body.traits & Trait.LOOPS else 1)
         ranges = 1 if loop.kind is LoopKind.GPU_BLOCK else 1 + share // loop.body.size
-        return Allowance(min(ranges, MAX_RANGES), phases=True, roots=place.has_float64(loop))
+        roots = place.has_float64(loop)
+        return Allowance(min(ranges, MAX_RANGES), True, roots, tests_for_empty_loops=self.exact)
 
     def spend(self, loop: For, copies: int) -> None:
         self.room = max(self.room - max(copies - 1, 0) * loop.body.size, 0)

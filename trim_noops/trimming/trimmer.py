@@ -138,6 +138,7 @@ class Trimmer(StatementRewriter[Place]):
                 )
                 if (result := (yield self._cut(planner, work, inside, record))) is not None:
                     return result  # type: ignore[no-any-return]
+                inside = inside.given(*planner.lemmas).nested()
         return (yield self.block(loop.body, inside))  # type: ignore[no-any-return]
 
     def _facts_before(self, loop: For, domain: Domain, place: Place) -> Facts:
