@@ -1,6 +1,7 @@
 """Rewrites that need no solver."""
 
+from simplify.cse import cse
 from simplify.rewrite.rule import Rule, folded, wildcards
 from simplify.simplifier import simplify
 
-__all__ = ["Rule", "folded", "simplify", "wildcards"]
+__all__ = ["Rule", "cse", "folded", "simplify", "wildcards"]

@@ -94,7 +94,7 @@ class Scope:
 
     def snapshot(self) -> Scope:
         """A copy in which nothing concurrent changes memory any more."""
-        self.clobber(self._volatile)
+        self.let_others_run()
         inner = self.nested()
         inner._volatile = _NO_WRITES
         return inner
@@ -114,6 +114,10 @@ class Scope:
         """From here on, code that runs concurrently may change those buffers at any time."""
         self._volatile = self._volatile.union(writes)
 
+    def let_others_run(self) -> None:
+        """Code that runs concurrently may have changed the buffers that it shares."""
+        self.clobber(self._volatile)
+
     def fresh(self, of_type: Type, name: str) -> Variable:
         """A symbol that occurs nowhere else. `name_of` gives the name back."""
         return Variable(of_type, f"{name}{_SERIAL}{next(self._serials)}")
@@ -121,7 +125,7 @@ class Scope:
     def is_current(self, load: Load) -> bool:
         """Whether a load in a value would give the same if it ran here."""
         buffer = name_of(load.buffer)
-        return not self._volatile.includes(buffer) and load.buffer == self._version_of(buffer)
+        return not self._volatile.includes(buffer) and load.buffer == self.version_of(buffer)
 
     def can_express(self, value: Expr) -> bool:
         """Whether `value`, written out here with the program's names, would be the same."""
@@ -141,13 +145,14 @@ class Scope:
         let expressions and tags are gone. The result has no effects. Any that `expr` has on memory
         are applied to this scope.
         """
-        self.clobber(self._volatile)
+        self.let_others_run()
         if not expr.is_pure and (writes := writes_of(expr)).everything:
             self.clobber(writes)  # Its own loads may come before or after the write.
             return self.fresh(expr.type, "call")
         return run(self._value(expr, {}, {}))
 
-    def _version_of(self, buffer: str) -> str:
+    def version_of(self, buffer: str) -> str:
+        """A name for what the buffer holds here."""
         version = self._versions.get(buffer, self._oldest_version)
         return f"{buffer}{_SERIAL}{version}" if version else buffer
 
@@ -168,7 +173,7 @@ class Scope:
         for child in children:
             parts.append(memo.get(child) or (yield self._value(child, lets, memo)))
         if isinstance(node, Load):
-            result: Expr = Load(node.type, self._version_of(node.buffer), *parts)  # type: ignore[arg-type]
+            result: Expr = Load(node.type, self.version_of(node.buffer), *parts)  # type: ignore[arg-type]
         elif isinstance(node, Call) and (node.name in TAGS or node.name == "return_second"):
             result = parts[node.name == "return_second"]
         else:
