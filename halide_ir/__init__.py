@@ -1,6 +1,7 @@
 """The language: types, nodes, traversal, text in and out, and the interpreter."""
 
 from halide_ir.bindings import free_variables, splice, substitute, transform
+from halide_ir.equivalence import equivalent, first_difference, structural_hash
 from halide_ir.interpreter import (
     BudgetExceeded,
     Case,
@@ -168,7 +169,9 @@ __all__ = [
     "Variable",
     "VectorReduce",
     "constant",
+    "equivalent",
     "evaluate",
+    "first_difference",
     "free_variables",
     "interpret",
     "load_case",
@@ -177,6 +180,7 @@ __all__ = [
     "parse_type",
     "read",
     "splice",
+    "structural_hash",
     "substitute",
     "to_text",
     "transform",

@@ -1,7 +1,22 @@
 """Rewrites that need no solver."""
 
+from halide_ir.term import cast, maximum, minimum, select
 from simplify.cse import cse
+from simplify.deduplication import deduplicate
+from simplify.rewrite.report import RewriteReport
 from simplify.rewrite.rule import Rule, folded, wildcards
 from simplify.simplifier import simplify
 
-__all__ = ["Rule", "cse", "folded", "simplify", "wildcards"]
+__all__ = [
+    "RewriteReport",
+    "Rule",
+    "cast",
+    "cse",
+    "deduplicate",
+    "folded",
+    "maximum",
+    "minimum",
+    "select",
+    "simplify",
+    "wildcards",
+]

@@ -32,6 +32,7 @@ from halide_ir.traversal import fold, walk
 from halide_ir.types import BOOL, EXACT, INT32, INT64, BFloat, Float, Int, Type, UInt
 from simplify.integers.exact import exact
 from simplify.integers.intervals import constant_bounds
+from simplify.rewrite.notation import written
 
 NON_WRAPPING = (INT32, INT64)
 INTEGERS = (*NON_WRAPPING, Int(8), Int(16), UInt(8), UInt(16), UInt(32), UInt(64))
@@ -66,7 +67,7 @@ def named_constant(name: str) -> Term:
 
 def folded(term: Term) -> Term:
     """On a right side: the value of a term of constants. If it does not fit, the rule passes."""
-    return Term(Call(ANY, "fold", (term.expr,), Purity.PURE))
+    return Term(Call(ANY, "folded", (term.expr,), Purity.PURE))
 
 
 def is_constant_wildcard(name: str) -> bool:
@@ -99,6 +100,8 @@ class Rule:
         types: Collection[Type] = NON_WRAPPING,
         relaxed: bool = False,
     ) -> None:
+        if not isinstance(before, Term) or not isinstance(when, Term | None):
+            raise TypeError(f'rule "{name}" needs its left side and `when` built from wildcards')
         self.name = name
         self.before = before.expr
         self.after = as_expr(after, self.before.type)
@@ -114,10 +117,19 @@ class Rule:
         used = free_variables(self.after) | free_variables(self.when)
         if unbound := sorted(used - free_variables(self.before)):
             raise ValueError(f'rule "{name}" uses {unbound[0]}, which its left side does not bind')
+        if not self.types or not all(of in (*NUMBERS, BOOL) for of in self.types):
+            raise ValueError(
+                f'rule "{name}" needs scalar number types, such as Int(32), as `types`'
+            )
+        computed = [self.when, *[n for n in walk(self.after) if operation_of(n) == "folded"]]
+        if any(of.is_float for of in self.types) and any(
+            node.type is ANY for term in computed for node in walk(term) if isinstance(node, Expr)
+        ):
+            raise ValueError(f'rule "{name}" is on floats, but `when` and `folded` need integers')
 
     def __repr__(self) -> str:
-        guard = "" if self.when is TRUE else f"   when {self.when}"
-        return f"{self.before}  ->  {self.after}{guard}"
+        guard = "" if self.when is TRUE else f"   when {written(self.when)}"
+        return f"{written(self.before)}  ->  {written(self.after)}{guard}"
 
     @property
     def wildcards(self) -> list[Variable]:
@@ -197,7 +209,7 @@ def instantiate(
         )
         if parts:
             return _rebuild(node, parts, of_type)
-        if operation_of(node) == "fold":
+        if operation_of(node) == "folded":
             result = fold_to(_in_exact_terms(node.args[0], match), of_type)  # type: ignore[attr-defined]
         else:
             result = _literal(node, of_type)
@@ -205,7 +217,7 @@ def instantiate(
             raise OverflowError(f"{node} does not fit {of_type}")
         return result
 
-    return fold(pattern, combine, lambda n: () if operation_of(n) == "fold" else n.children)
+    return fold(pattern, combine, lambda n: () if operation_of(n) == "folded" else n.children)
 
 
 def _in_exact_terms(pattern: Expr, match: Match) -> Expr:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Generic, TypeVar
 
-from halide_ir.bindings import free_buffers, free_variables, splice
+from halide_ir.bindings import binds_buffer, free_buffers, free_variables, splice
 from halide_ir.nodes import (
     EMPTY,
     FALSE,
@@ -47,7 +47,9 @@ class StatementRewriter(Generic[K]):
     def statement(self, stmt: Stmt, knowledge: K) -> Recursion[Stmt]:
         """The replacement for `stmt`, which may be a Block. Leaves `knowledge` before `stmt`."""
         stmt = self.with_own_expressions(stmt, knowledge)
-        if isinstance(stmt, If) and stmt.condition in (TRUE, FALSE):
+        is_decided = isinstance(stmt, If) and stmt.condition in (TRUE, FALSE)
+        if is_decided and self.rewriter.may_fire("fold-statement"):
+            assert isinstance(stmt, If)
             branch = int(stmt.condition is FALSE)
             taken = (stmt.then, stmt.otherwise)[branch]
             return (yield self.block(taken, knowledge.entering(stmt, branch)))  # type: ignore[no-any-return]
@@ -71,7 +73,8 @@ class StatementRewriter(Generic[K]):
 
     def settle(self, old: Stmt, new: Stmt, knowledge: K) -> Stmt:
         """The last word on a rewritten statement."""
-        return fold_statement(new)
+        folded = fold_statement(new)
+        return folded if folded is not new and self.rewriter.may_fire("fold-statement") else new
 
     def block(self, block: Block, knowledge: K) -> Recursion[Block]:
         parts: list[Stmt] = []
@@ -80,27 +83,29 @@ class StatementRewriter(Generic[K]):
             new = self.settle(stmt, (yield self.statement(stmt, knowledge)), knowledge)
             knowledge.passing(stmt)
             parts.append(new)
-        stmts = splice(parts).stmts
-        if not self.keeps_dead_lets:
-            return Block(tuple(_without_dead_lets(stmts)))
-        if stmts == block.stmts:
+        result = splice(parts)
+        if self.keeps_dead_lets and result is block:
             return block
-        dead_before = set(block.stmts).difference(_without_dead_lets(block.stmts))
-        return Block(tuple(_without_dead_lets(stmts, dead_before)))
+        spared = {block.stmts[at] for at in _dead_lets(block.stmts)} if self.keeps_dead_lets else ()
+        dropped = set()
+        for at in _dead_lets(result.stmts, spared):
+            if self.rewriter.may_fire("drop-dead-let"):
+                dropped.add(at)
+        return Block(tuple(stmt for at, stmt in enumerate(result.stmts) if at not in dropped))
 
 
-def _without_dead_lets(stmts: Sequence[Stmt], kept_anyway: Container[Stmt] = ()) -> list[Stmt]:
+def _dead_lets(stmts: Sequence[Stmt], spared: Container[Stmt] = ()) -> Iterator[int]:
+    """Their positions, from the last. A let that only later ones of these use is dead too."""
     if not any(isinstance(stmt, LetStmt) for stmt in stmts):
-        return list(stmts)
-    kept: list[Stmt] = []
+        return
     used: set[str] = set()
-    for stmt in reversed(stmts):
-        is_dead = isinstance(stmt, LetStmt) and stmt.name not in used and stmt.is_pure
+    for at, stmt in reversed(list(enumerate(stmts))):
         # Halide's code generator looks pointers up by name, so those can have uses that we miss.
-        if not is_dead or stmt in kept_anyway or stmt.value.type.is_handle:  # type: ignore[attr-defined]
+        may_go = isinstance(stmt, LetStmt) and stmt.name not in used and not binds_buffer(stmt)
+        if may_go and stmt.is_pure and stmt not in spared:
+            yield at
+        else:
             used.update(free_variables(stmt), free_buffers(stmt))
-            kept.append(stmt)
-    return kept[::-1]
 
 
 def fold_statement(stmt: Stmt) -> Stmt:
