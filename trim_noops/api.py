@@ -6,16 +6,19 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from halide_ir.bindings import unshadow
-from halide_ir.nodes import Block, Expr, Module, Stmt, Trait
+from halide_ir.nodes import Block, Expr, For, Module, Stmt, Trait
 from halide_ir.traversal import run
 from simplify.programs import map_blocks
 from solver.proving.facts import Facts
+from solver.proving.prover import checked_budget
 from solver.queries import sufficient_for_not
 from trim_noops.trace import Trace
 from trim_noops.trimming.assumptions import Assumptions
 from trim_noops.trimming.identities import buffers_of_bools
 from trim_noops.trimming.liveness import Liveness
-from trim_noops.trimming.place import Place
+from trim_noops.trimming.place import Place, count_loops
+from trim_noops.trimming.recorder import Recorder, TraceRecorder
+from trim_noops.trimming.suggestions import add_suggestions
 from trim_noops.trimming.trimmer import Options, Trimmer
 
 Program = TypeVar("Program", bound=Stmt | Module)
@@ -46,14 +49,45 @@ def trim_no_ops(
     if trace is not None and not isinstance(trace, Trace):
         raise TypeError(f"trace takes a Trace to fill in, as in trace=Trace(), not {trace!r}")
     options = Options(exact, drop_prints, dialect)
-    assumptions = Assumptions(assume, program)
-    Place(budget)  # Checks the budget even if there is no block to trim.
+    given = [assume] if isinstance(assume, str | Expr) else list(assume)
+    if trace is None:
+        return _trim(program, options, given, budget, Recorder())
+
+    def recorded(assumptions: list[str | Expr]) -> tuple[Program, TraceRecorder]:
+        recorder = TraceRecorder()
+        result = _trim(program, options, assumptions, budget, recorder)
+        recorder.complete(program)
+        return result, recorder
+
+    result, recorder = recorded(given)
+    if trace.suggest:
+        add_suggestions(recorder, lambda extra: recorded([*given, extra])[1].records)
+    if trace.source:
+        lines = dict(enumerate(trace.source.lines_of(For)))
+        for record in recorder.records:
+            record.line = lines.get(record.index) if program is trace.source.program else None
+    trace.loops += recorder.records
+    return result
+
+
+def _trim(
+    program: Program,
+    options: Options,
+    assume: list[str | Expr],
+    budget: int | None,
+    recorder: Recorder,
+) -> Program:
+    assumptions, budget = Assumptions(assume, program), checked_budget(budget)
+    loops_before = 0
 
     def trim(block: Block) -> Block:
+        nonlocal loops_before
         if not block.traits & Trait.LOOPS:
             return block
         place = Place(budget, assumptions.pending_in(block))
-        return run(Trimmer(block, options, trace).block(block, place))
+        place.loop_index = loops_before
+        loops_before += count_loops(block)
+        return run(Trimmer(block, options, recorder).block(block, place))
 
     return map_blocks(program, trim)  # type: ignore[no-any-return]
 

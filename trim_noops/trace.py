@@ -1,11 +1,12 @@
-"""What the pass decided for each loop, and why."""
+"""What the pass decided for each loop, and why. Every view is drawn from these records."""
 
 from __future__ import annotations
 
 import enum
 from dataclasses import dataclass, field
 
-from halide_ir.nodes import Block, Expr, For
+from halide_ir.nodes import Block, Expr, For, Node
+from halide_ir.text import Source
 from solver.proving.verdict import Verdict
 
 
@@ -16,26 +17,90 @@ class Outcome(enum.StrEnum):
     KEPT = "kept"
 
 
-@dataclass(kw_only=True)
+class Reason(enum.StrEnum):
+    """The kinds of cause for which a loop may keep idle iterations."""
+
+    READS_WRITTEN_BUFFER = "reads-written-buffer"
+    DATA_DEPENDENT = "data-dependent"
+    IMPURE_CALL = "impure-call"
+    MAY_WRAP = "may-wrap"
+    STRICT_FLOAT = "strict-float"
+    GPU = "gpu"
+    LOOP_KIND = "loop-kind"
+    BUDGET = "budget"
+    WOULD_NOT_PAY = "would-not-pay"
+    CODE_GROWTH = "code-growth"
+    UNSAFE_BOUND = "unsafe-bound"
+    NOT_INTEGER = "not-integer"
+    UNSOLVED_FORM = "unsolved-form"
+    TOO_LARGE = "too-large"
+
+
+@dataclass(frozen=True)
+class Cause:
+    reason: Reason
+    message: str
+    culprit: Node | None = None
+    """The expression or statement responsible."""
+    advice: str = ""
+    """What the user can do about it, if anything."""
+
+    def __str__(self) -> str:
+        return f"{self.message}; {self.advice}" if self.advice else self.message
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """The pass was run again with this assumption, and did better on the loop."""
+
+    assumption: str
+    gain: str
+
+    def __str__(self) -> str:
+        return f"--assume '{self.assumption}' {self.gain}"
+
+
+@dataclass(kw_only=True, repr=False)
 class LoopRecord:
     """One loop. A loop inside a body that was copied has a record for each copy."""
 
     name: str
+    index: int
+    """Its place among the loops of the input, in the order of the text, from 0."""
     depth: int
     before: For
     after: Block
+    line: int | None = None
     outcome: Outcome = Outcome.ALWAYS_WORKS
+    derived_condition: Expr | None = None
+    """When one iteration is a no-op, with inner loops as `exists`. None if it plainly works."""
     no_op_condition: Expr | None = None
-    """For one iteration, over unbounded integers. None if the loop plainly works."""
+    """The same, simplified, with inner loops projected out. Both are over unbounded integers."""
     ranges: tuple[str, ...] = ()
     verdict: Verdict | None = None
     """On the claim that no dropped iteration is live. None if no cut was proposed."""
-    causes: tuple[str, ...] = ()
+    questions: int = 0
+    """How many were put to Z3 for this loop, leaving out its inner loops."""
+    decided: tuple[Expr, ...] = ()
+    """The facts by which guards, mins, maxes and selects in its body were removed."""
+    causes: tuple[Cause, ...] = ()
     """Why idle iterations may be left."""
+    suggestions: tuple[Suggestion, ...] = ()
+
+    def __repr__(self) -> str:
+        details = [*self.ranges] * (self.outcome is Outcome.TRIMMED) + [*map(str, self.causes)]
+        return f"<{self.name} {self.outcome}{': ' if details else ''}{'; '.join(details)}>"
 
 
-@dataclass
+@dataclass(repr=False)
 class Trace:
     """Pass one to `trim_no_ops`, which adds a record for each loop, outer loops first."""
 
-    loops: list[LoopRecord] = field(default_factory=list)
+    source: Source | None = None
+    """What the program was read from, if the records are to have line numbers."""
+    suggest: bool = field(default=True, kw_only=True)
+    """Whether to look for helpful assumptions. It runs the pass again for each one it tries."""
+    loops: list[LoopRecord] = field(default_factory=list, init=False)
+
+    def __repr__(self) -> str:
+        return "\n".join(["Trace(", *[f"{'  ' * (r.depth + 1)}{r!r}" for r in self.loops], ")"])

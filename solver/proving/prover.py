@@ -21,6 +21,16 @@ _NONLINEAR_SHARE = 25
 _COUNTEREXAMPLE_SIZES = (1, 4, 16, 256, 65536)
 
 
+def checked_budget(budget: int | None) -> int:
+    if budget is None:
+        return DEFAULT_BUDGET
+    if isinstance(budget, bool) or not isinstance(budget, int):
+        raise TypeError(f"the budget is a whole number, not {budget!r}")
+    if not 0 < budget < 2**32:
+        raise ValueError(f"the budget must be from 1 to {2**32 - 1}, not {budget}")
+    return budget
+
+
 @dataclass(eq=False)
 class Assumption:
     """A link in a chain of facts. Chains share their beginnings, as scopes do."""
@@ -42,14 +52,8 @@ class Prover:
     """
 
     def __init__(self, budget: int | None = None) -> None:
-        self.budget = DEFAULT_BUDGET if budget is None else budget
-        if isinstance(self.budget, bool) or not isinstance(self.budget, int):
-            raise TypeError(f"the budget is a whole number, not {budget!r}")
-        if not 0 < self.budget < 2**32:
-            raise ValueError(f"the budget must be from 1 to {2**32 - 1}, not {budget}")
+        self.budget = checked_budget(budget)
         self.questions = 0
-        self.ran_out = 0
-        """How many questions used up the budget."""
         self._context: Any = None
         self._encoder = Encoder()
         self._stack: list[tuple[Assumption | None, list[Encoded]]] = []
@@ -152,10 +156,8 @@ class Prover:
     def _check(self, budget: int | None = None) -> str:
         self.questions += 1
         answer = self._send("(check-sat)", budget or self.budget)
-        if answer == "unknown":
-            self.ran_out += 1
-            if "interrupted from keyboard" in self._send("(get-info :reason-unknown)"):
-                raise KeyboardInterrupt
+        if answer == "unknown" and "keyboard" in self._send("(get-info :reason-unknown)"):
+            raise KeyboardInterrupt
         return answer
 
     def _send(self, command: str, budget: int = 0) -> str:

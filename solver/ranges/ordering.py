@@ -46,6 +46,15 @@ class Range:
         """Whether it has room for a value. The phase is left out."""
         return all_of([self.guard, at_most(self.first, self.last)])
 
+    def describe(self, x: Polynomial) -> str:
+        text = (
+            f"{x} == {self.first}"
+            if self.first == self.last
+            else f"{self.first} <= {x} <= {self.last}"
+        )
+        text += f" where {self.phase.contains(x)}" if self.phase else ""
+        return text + (f" if {self.guard}" if self.guard is not TRUE else "")
+
     def precedes(self, other: Range) -> Expr:
         both = all_of([self.is_occupied, other.is_occupied])
         return implies(both, at_most(self.last + 1, other.first))

@@ -153,6 +153,7 @@ def _simplify_argument(
         solver.sets.lemmas.append(remainder_of_quotient(*parts))
     within_period = Mod(Add(quotient.a, Mul(parts[2], quotient.b)), Mul(quotient.b, parts[3]))
     rewritten = replaced(comparison, atom, Div(within_period, quotient.b))
+    solver.is_positive(divisor, facts)
     positive = at_most(ONE, divisor)
     cases = [
         (positive, lambda facts: solver.solve(rewritten, facts)),
@@ -172,7 +173,7 @@ class _Remainder:
     facts: Facts
 
     def __post_init__(self) -> None:
-        self.is_positive = self.facts.proves(at_most(ONE, self.modulus))
+        self.is_positive = self.solver.is_positive(self.modulus, self.facts)
         self.period = Phase(self.modulus, ZERO, is_positive=self.is_positive).period
 
     def solve(self, comparison: Comparison, scale: Polynomial, rest: Polynomial) -> Pieces:

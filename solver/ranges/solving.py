@@ -52,6 +52,8 @@ class Solver:
     allows_phases: bool = True
     allows_roots: bool = True
     unsolved: list[Unsolved] = field(default_factory=list)
+    unsigned: list[Polynomial] = field(default_factory=list)
+    """Coefficients and divisors whose sign the facts do not give."""
 
     def __post_init__(self) -> None:
         self.sets = Sets(self.domain)
@@ -127,11 +129,17 @@ class Solver:
             return possible[0][1](facts)
         return self.sets.by_cases([(test, solve(facts.given(test))) for test, solve in possible])
 
+    def is_positive(self, value: Polynomial, facts: Facts) -> bool:
+        if not (is_known := facts.proves(at_most(ZERO, value - 1))):
+            self.unsigned.append(value)
+        return is_known
+
     def by_sign(
         self, value: Polynomial, solve: Callable[[int, Facts], Pieces], facts: Facts
     ) -> Pieces:
         """Solve for each sign, 1, -1 or 0, that the invariant `value` may have."""
         tests = {1: at_most(ZERO, value - 1), -1: at_most(value + 1, ZERO), 0: equal(value, ZERO)}
+        self.is_positive(value, facts)
         cases = [(test, lambda f, sign=sign: solve(sign, f)) for sign, test in tests.items()]
         return self.by_cases(cases, facts)
 

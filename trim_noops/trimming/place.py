@@ -5,11 +5,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Self
 
-from halide_ir.nodes import Expr, For, LetStmt, LoopKind, Stmt
+from halide_ir.nodes import Block, Expr, For, LetStmt, LoopKind, Node, Stmt, Trait
+from halide_ir.traversal import fold
+from simplify.memo import Memo
 from simplify.scope import Scope
 from solver.proving.facts import Facts
 
 _DEVICES_WITH_INT64 = ("", "CUDA", "OpenCL", "Hexagon", "HexagonDma")
+
+
+_loop_counts: Memo[int] = Memo()
+
+
+def count_loops(root: Node) -> int:
+    def operands(node: Node) -> Sequence[Node]:
+        return [child for child in node.children if child.traits & Trait.LOOPS]
+
+    if not root.traits & Trait.LOOPS:
+        return 0
+    return fold(
+        root, lambda node, inner: isinstance(node, For) + sum(inner), operands, _loop_counts.table
+    )
 
 
 class Place(Facts):
@@ -19,6 +35,10 @@ class Place(Facts):
     host: Scope | None = None
     """In a GPU kernel: the scope at its launch."""
     is_in_thread = False
+    loop_index = 0
+    """How many loops of the input come before this place."""
+    decided: list[Expr] | None = None
+    """If it is a list, it collects the conditions that rewriting relied on."""
 
     def __init__(
         self, budget: int | None, assumptions: Sequence[tuple[Expr, frozenset[str]]] = ()
@@ -35,13 +55,22 @@ class Place(Facts):
             if not names:
                 self.assume(condition)
 
+    def holds(self, condition: Expr) -> bool:
+        is_true = super().holds(condition)
+        if is_true and self.decided is not None:
+            self.decided.append(condition)
+        return is_true
+
     def passing(self, stmt: Stmt) -> None:
         super().passing(stmt)
+        self.loop_index += count_loops(stmt)
         if isinstance(stmt, LetStmt):
             self._bound(stmt.name)
 
     def entering(self, stmt: Stmt, branch: int = 0) -> Self:
         inner = super().entering(stmt, branch)
+        blocks = [child for child in stmt.children if isinstance(child, Block)]
+        inner.loop_index += isinstance(stmt, For) + sum(map(count_loops, blocks[:branch]))
         if isinstance(stmt, For):
             inner._bound(stmt.name)
             inner.device = stmt.device or self.device

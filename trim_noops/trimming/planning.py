@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from halide_ir.nodes import TRUE, Expr, For, LoopKind
 from simplify.integers.exact import exact
+from simplify.integers.polynomial import Polynomial
 from simplify.logic import all_of, any_of, implies
 from solver.lowering import Lowering
 from solver.proving.facts import Facts
@@ -43,6 +44,7 @@ class Plan:
     """Those before the loop, with what its first iteration shows, but not the preconditions."""
     lemmas: list[Expr] = field(default_factory=list)
     unsolved: list[Unsolved] = field(default_factory=list)
+    unsigned: list[Polynomial] = field(default_factory=list)
     is_covering: bool = False
     """Whether one range stands in for several."""
     verdict: Verdict = field(default_factory=Proved)
@@ -56,14 +58,14 @@ class Planner:
     ) -> None:
         self.loop, self.domain, self.place, self.facts = loop, domain, place, facts
         self._first = FirstIteration(liveness, live, loop, domain, place.scope)
-        self._projection = Projection()
+        self.projection = Projection()
         self._inner_loops_run = [
             at_most(ONE, polynomial(exact(each.extent))) for each in liveness.inner_loops
         ]
         self.lemmas: list[Expr] = []
         """Of the latest plan."""
-        self._live = with_witnesses(live)
-        self.projected = self._projection.project(live, facts.given(domain.membership))
+        self.live, self._live = live, with_witnesses(live)
+        self.projected = self.projection.project(live, facts.given(domain.membership))
 
     def plan(self, allowance: Allowance) -> Plan:
         """A load, or a product that may overflow, is safe only where the original evaluates it.
@@ -119,7 +121,7 @@ class Planner:
             [self._launchable(r, before) for r in ranges or []] if is_launch else ranges or []
         )
         plan.is_covering |= solver.sets.overflowed
-        plan.lemmas = solver.sets.lemmas
+        plan.lemmas, plan.unsigned = solver.sets.lemmas, solver.unsigned
         plan.unsolved = solver.unsolved + [
             Unsolved(phase.contains(domain.variable), Obstacle.UNSUPPORTED)
             for phase in solver.sets.dropped_phases
@@ -179,7 +181,7 @@ class Planner:
         entered = all_of(plan.preconditions)
         kept = all_of([entered, any_of(range_.contains(x) for range_ in ranges)])
         in_order = [a.precedes(b) for index, a in enumerate(ranges) for b in ranges[index + 1 :]]
-        facts = plan.facts.given(*self._projection.lemmas, *plan.lemmas)
+        facts = plan.facts.given(*self.projection.lemmas, *plan.lemmas)
         for claim in (
             implies(all_of([self.domain.membership, self._live]), kept),
             implies(kept, self.domain.membership),

@@ -4,27 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from halide_ir.nodes import Block, Call, For, LoopKind, Trait, constant_value
-from halide_ir.traversal import walk
+from halide_ir.nodes import Block, For, LoopKind, Trait, constant_value
 from trim_noops.trimming.place import Place
 from trim_noops.trimming.planning import Allowance
 
 MAX_RANGES = 6
 SHORT_LOOP = 16
 _LEAST_ROOM = 600
-
-
-def reason_to_keep(loop: For, place: Place) -> str | None:
-    """Why the loop's bounds must stay, whatever its body does."""
-    if loop.kind in (LoopKind.GPU_THREAD, LoopKind.GPU_LANE):
-        return "the threads of a GPU block keep their count"
-    if loop.kind is LoopKind.EXTERN:
-        return "an extern loop is run by its stage"
-    if place.is_in_thread and not loop.body.is_pure:
-        calls = (node.name for node in walk(loop.body) if isinstance(node, Call))
-        if "gpu_thread_barrier" in calls:
-            return "all threads must meet at the same gpu_thread_barrier"
-    return None
 
 
 @dataclass

@@ -26,17 +26,17 @@ from halide_ir.text.dialect import max_from_extent
 from halide_ir.traversal import Recursion, walk
 from halide_ir.types import INT32
 from simplify.integers.polynomial import Polynomial
-from simplify.logic import implies, negation
+from simplify.logic import implies
 from simplify.rewrite.driver import Rewriter
 from simplify.rewrite.statements import StatementRewriter, fold_statement
 from simplify.rewrite.tables import DECISIONS, IDENTITIES, LOGIC
 from simplify.scope import name_of, writes_of
 from solver.lowering import NotComputable
 from solver.proving.facts import Facts
-from solver.ranges.algebra import at_most, without_negations
+from solver.ranges.algebra import at_most
 from solver.ranges.piece import Domain
 from solver.ranges.projection import domain_of
-from trim_noops.trace import LoopRecord, Outcome, Trace
+from trim_noops.trace import Outcome
 from trim_noops.trimming import causes
 from trim_noops.trimming.chunking import find_chunks, in_chunks
 from trim_noops.trimming.emission import Emitter
@@ -44,7 +44,8 @@ from trim_noops.trimming.identities import buffers_of_bools
 from trim_noops.trimming.liveness import Liveness, Work
 from trim_noops.trimming.place import Place
 from trim_noops.trimming.planning import Allowance, Plan, Planner, is_whole
-from trim_noops.trimming.policy import Policy, reason_to_keep
+from trim_noops.trimming.policy import Policy
+from trim_noops.trimming.recorder import Recorder
 
 
 @dataclass(frozen=True)
@@ -59,17 +60,15 @@ class Trimmer(StatementRewriter[Place]):
 
     keeps_dead_lets = True
 
-    def __init__(self, program: Block, options: Options, trace: Trace | None) -> None:
+    def __init__(self, program: Block, options: Options, recorder: Recorder) -> None:
         strict = bool(program.traits & Trait.STRICT)
         super().__init__(Rewriter((*IDENTITIES, *LOGIC, *DECISIONS), strict_floats=strict))
-        self.options = options
-        self.records = trace.loops if trace else []
-        self._is_traced = trace is not None
+        self._options, self._recorder = options, recorder
         self._policy = Policy.for_program(program, exact=options.exact)
         self._bool_buffers = buffers_of_bools(program)
         self._serials = itertools.count(1 << 32)  # Clear of those that `unshadow` gives out.
-        self._depth = 0
         self._may_chunk = True
+        self._plans: list[tuple[For, Plan]] = []
 
     def expression(self, expr: Expr, knowledge: Place) -> Expr:
         return super().expression(expr, knowledge) if knowledge.is_deciding else expr
@@ -88,27 +87,43 @@ class Trimmer(StatementRewriter[Place]):
         return fold_statement(new) if knowledge.is_deciding or new is not old else new
 
     def _liveness(self) -> Liveness:
-        return Liveness(self.options.drop_prints, self._bool_buffers)
+        return Liveness(self._options.drop_prints, self._bool_buffers)
 
     def _loop(self, loop: For, place: Place) -> Recursion[Block]:
-        record = LoopRecord(name=unmarked(loop.name), depth=self._depth, before=loop, after=EMPTY)
-        self.records.append(record)
+        self._recorder.enter(loop, place)
         lets, steady = self._with_steady_bounds(loop, place)
         if lets:
             place = place.nested()
             for let in lets:
                 place.passing(let)
-        self._depth += 1
-        result = yield self._trim(steady, place, record)
-        self._depth -= 1
-        if record.outcome in (Outcome.TRIMMED, Outcome.REMOVED):
-            record.after = splice([*lets, result])
+        inside = place.entering(steady)
+        self._recorder.watch(inside)
+        variable = inside.scope.value(Variable(INT32, loop.name))
+        assert isinstance(variable, Variable)
+        liveness = self._liveness()
+        liveness.varying.add(variable.name)
+        live, work = liveness.derive(loop.body, inside.scope)
+        inside.is_deciding |= work is Work.GUARDED
+
+        result = None
+        if work is Work.PLAIN:
+            self._recorder.note_effects(self._options.drop_prints)
+        elif cause := causes.of_loop_kind(loop, place):
+            self._recorder.note(cause)
         else:
-            record.after = splice([fold_statement(loop.replace(body=result))])
-        return record.after
+            domain = domain_of(variable, *map(place.scope.value, (steady.min, steady.extent)))
+            facts = self._facts_before(steady, domain, place)
+            planner = Planner(steady, domain, liveness, live, place, facts)
+            result = yield self._cut(planner, work, inside)
+            inside = inside.given(*planner.lemmas).nested()
+        if result is None:
+            new = loop.replace(body=(yield self.block(loop.body, inside)))
+            return self._recorder.leave(splice([new if new is loop else fold_statement(new)]), None)
+        outcome = Outcome.REMOVED if result is EMPTY else Outcome.TRIMMED
+        return self._recorder.leave(splice([*lets, result]), outcome)
 
     def _with_steady_bounds(self, loop: For, place: Place) -> tuple[list[Stmt], For]:
-        """Moves into a let each bound that may give another value when evaluated again."""
+        """Moves the bounds into lets, if one may give another value when evaluated again."""
         lets: list[Stmt] = []
         bounds = {"min": loop.min, "extent": loop.extent}
         if any(_is_unsteady(bound, loop, place) for bound in bounds.values()):
@@ -119,63 +134,38 @@ class Trimmer(StatementRewriter[Place]):
                     loop = loop.replace(**{role: Variable(INT32, name)})
         return lets, loop
 
-    def _trim(self, loop: For, place: Place, record: LoopRecord) -> Recursion[Block]:
-        """The new code if the record says trimmed or removed; otherwise the loop's new body."""
-        inside = place.entering(loop)
-        variable = inside.scope.value(Variable(INT32, loop.name))
-        liveness = self._liveness()
-        liveness.varying.add(variable.name)  # type: ignore[attr-defined]
-        live, work = liveness.derive(loop.body, inside.scope)
-        inside.is_deciding |= work is Work.GUARDED
-        if work is not Work.PLAIN:
-            if reason := reason_to_keep(loop, place):
-                record.outcome, record.causes = Outcome.KEPT, (reason,)
-            else:
-                bounds = [place.scope.value(bound) for bound in (loop.min, loop.extent)]
-                domain = domain_of(variable, *bounds)
-                planner = Planner(
-                    loop, domain, liveness, live, place, self._facts_before(loop, domain, place)
-                )
-                if (result := (yield self._cut(planner, work, inside, record))) is not None:
-                    return result  # type: ignore[no-any-return]
-                inside = inside.given(*planner.lemmas).nested()
-        return (yield self.block(loop.body, inside))  # type: ignore[no-any-return]
-
     def _facts_before(self, loop: For, domain: Domain, place: Place) -> Facts:
-        is_main = self.options.dialect == "main"
+        is_main = self._options.dialect == "main"
         written = [loop.min, max_from_extent(loop.min, loop.extent) if is_main else loop.extent]
         highest = Polynomial.constant(INT32.highest)
         ends_in_range = implies(at_most(domain.first, domain.last), at_most(domain.last, highest))
         return place.having_evaluated(written).given(ends_in_range)
 
-    def _cut(
-        self, planner: Planner, work: Work, inside: Place, record: LoopRecord
-    ) -> Recursion[Block | None]:
-        """None if the loop keeps its bounds."""
-        loop, domain, place = planner.loop, planner.domain, planner.place
-        allowance = self._policy.allowance(loop, place)
+    def _cut(self, planner: Planner, work: Work, inside: Place) -> Recursion[Block | None]:
+        """None if the loop keeps its bounds. If a cut fails, a plainer one is tried."""
+        loop, domain = planner.loop, planner.domain
+        allowance = self._policy.allowance(loop, planner.place)
         plainest = Allowance(ranges=1, phases=False, roots=False)
         for attempt in dict.fromkeys([allowance, allowance._replace(ranges=1), plainest]):
             plan = planner.plan(attempt)
-            earlier_causes = record.causes
-            self._describe(planner, plan, record)
-            record.causes = earlier_causes or record.causes
-            if plan.verdict and (chunked := (yield self._chunked(planner, plan, inside, record))):
+            self._plans.append((loop, plan))
+            self._recorder.note_plan(planner, plan, pays=not self._policy.is_too_short(loop))
+            if not plan.verdict:
+                self._recorder.note(causes.of_verdict(plan.verdict, planner.projected))
+                continue
+            if (chunked := (yield self._chunked(planner, plan, inside))) is not None:
                 return chunked  # type: ignore[no-any-return]
-            spans = [(r.first, r.last, r.phase) for r in plan.ranges]
+            spans = [(range_.first, range_.last, range_.phase) for range_ in plan.ranges]
             only_hoists = spans == [(domain.first, domain.last, None)]
             if only_hoists and (work is not Work.GUARDED or is_whole(plan.ranges, domain)):
+                self._recorder.note_effects(self._options.drop_prints)
                 break
-            if not plan.verdict:
-                record.causes += (causes.describe_verdict(plan.verdict),)
-                continue
             if not plan.ranges:
-                record.outcome = Outcome.REMOVED
                 return EMPTY
             try:
                 assemble = self._emitter(planner).emit(plan.preconditions, plan.ranges, plan.facts)
             except NotComputable as error:
-                record.causes += (causes.describe_bound(error, loop),)
+                self._recorder.note(causes.of_bound(error, loop))
                 continue
             self._policy.spend(loop, len(plan.ranges))
             bodies = []
@@ -184,21 +174,16 @@ class Trimmer(StatementRewriter[Place]):
                 within = inside.given(*known).nested()
                 within.is_deciding = True
                 bodies.append((yield self.block(loop.body, within)))
-            record.outcome = Outcome.TRIMMED
             return assemble(bodies)
-        record.outcome = Outcome.KEPT if record.causes else Outcome.ALWAYS_WORKS
         return None
 
     def _emitter(self, planner: Planner) -> Emitter:
-        has_int64, dialect = planner.place.has_int64(planner.loop), self.options.dialect
-        return Emitter(
-            planner.loop, planner.domain, self._serials, allows_int64=has_int64, dialect=dialect
-        )
+        loop, dialect = planner.loop, self._options.dialect
+        has_int64 = planner.place.has_int64(loop)
+        return Emitter(loop, planner.domain, self._serials, allows_int64=has_int64, dialect=dialect)
 
-    def _chunked(
-        self, planner: Planner, plan: Plan, inside: Place, record: LoopRecord
-    ) -> Recursion[Block | None]:
-        """The loop as a trimmed nest of two, if that cuts what one loop cannot."""
+    def _chunked(self, planner: Planner, plan: Plan, inside: Place) -> Recursion[Block | None]:
+        """The loop as a trimmed nest of two, if that solves tests that one loop cannot."""
         loop, place = planner.loop, planner.place
         may_chunk = self._may_chunk and loop.kind in (LoopKind.SERIAL, LoopKind.PARALLEL)
         chunks = find_chunks(plan.unsolved, planner.domain, place.scope) if may_chunk else None
@@ -209,46 +194,30 @@ class Trimmer(StatementRewriter[Place]):
         except NotComputable:
             return None
         guarded = If(test, nest, Block((loop,)))
-        first_record, room = len(self.records), self._policy.room
         within = place.entering(guarded)
-        within.is_deciding, self._may_chunk = True, False
+        within.is_deciding, within.loop_index = True, place.loop_index - 1
+        checkpoint, room, earlier = self._recorder.checkpoint(), self._policy.room, len(self._plans)
+        self._may_chunk = False
         trimmed = yield self.block(nest, within)
         self._may_chunk = True
-        pair = [r for r in self.records[first_record:] if r.depth <= self._depth + 1]
-        if not any(r.outcome in (Outcome.TRIMMED, Outcome.REMOVED) for r in pair) or (
-            sum(len(r.causes) for r in pair) >= len(record.causes) > 0
-        ):
-            del self.records[first_record:]
+        inner = [p for each, p in self._plans[earlier:] if unmarked(each.name).endswith(".within")]
+        if trimmed is not EMPTY and not (inner and len(inner[-1].unsolved) < len(plan.unsolved)):
+            self._recorder.roll_back(checkpoint)
             self._policy.room = room
             return None
-        record.outcome, record.causes = Outcome.TRIMMED, ()
-        record.ranges = (f"in chunks of {chunks.size}",)
+        self._recorder.note_chunks(chunks.size, checkpoint)
         if test is TRUE:
             return trimmed  # type: ignore[no-any-return]
         self._policy.spend(loop, 2)
         return splice([fold_statement(guarded.replace(then=trimmed))])
 
-    def _describe(self, planner: Planner, plan: Plan, record: LoopRecord) -> None:
-        loop, domain = planner.loop, planner.domain
-        is_short = self._policy.is_too_short(loop)
-        found = [
-            causes.describe_unsolved(part, loop, domain, planner.place, is_short=is_short)
-            for part in plan.unsolved[:8]
-        ]
-        if plan.is_covering:
-            found.append(causes.describe_cover(loop, is_short=is_short))
-        record.causes = tuple(dict.fromkeys(found))
-        if self._is_traced:
-            record.no_op_condition = without_negations(negation(planner.projected))
-            record.ranges = tuple(causes.describe_range(range_, domain) for range_ in plan.ranges)
-            record.verdict = None if is_whole(plan.ranges, domain) else plan.verdict
-
 
 def _is_unsteady(bound: Expr, loop: For, place: Place) -> bool:
-    if bound.traits & (Trait.EFFECT | Trait.READS):
-        return True
-    loads = [node for node in walk(place.scope.value(bound)) if isinstance(node, Load)]
+    if not bound.traits or bound.traits & (Trait.EFFECT | Trait.READS):
+        return bool(bound.traits)
     writes = writes_of(loop.body)
     return any(
-        writes.includes(name_of(load.buffer)) or not place.scope.is_current(load) for load in loads
+        writes.includes(name_of(node.buffer)) or not place.scope.is_current(node)
+        for node in walk(place.scope.value(bound))
+        if isinstance(node, Load)
     )

@@ -1,0 +1,3 @@
+from trim_noops.cli import main
+
+main()

@@ -1,0 +1,57 @@
+"""Finds assumptions that would help, and checks that they do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from halide_ir.bindings import unmarked
+from halide_ir.nodes import Expr, Variable
+from halide_ir.types import INT32
+from simplify.integers.exact import leaves_of
+from simplify.scope import name_of
+from trim_noops.trace import LoopRecord, Outcome, Reason, Suggestion
+from trim_noops.trimming.recorder import TraceRecorder
+
+_MAX_TRIES = 4
+_MODEST = 1 << 15
+_NEEDS_LIMITS = (Reason.MAY_WRAP, Reason.UNSAFE_BOUND)
+
+
+def add_suggestions(recorder: TraceRecorder, retry: Callable[[str], list[LoopRecord]]) -> None:
+    """`retry` runs the pass again with one more assumption."""
+    wanted: dict[str, list[LoopRecord]] = {}
+    for record, assumption in _candidates(recorder):
+        wanted.setdefault(assumption, []).append(record)
+    for assumption, records in list(wanted.items())[:_MAX_TRIES]:
+        retried = retry(assumption)
+        for record in {id(record): record for record in records}.values():
+            rivals = [r for r in retried if (r.index, r.name) == (record.index, record.name)]
+            if rivals and (gain := _gain(record, rivals[0])):
+                record.suggestions += (Suggestion(assumption, gain),)
+
+
+def _candidates(recorder: TraceRecorder) -> Iterator[tuple[LoopRecord, str]]:
+    loop_names = {record.name for record in recorder.records}
+
+    def names_in(term: Expr) -> list[str]:
+        leaves = [
+            leaf for leaf in leaves_of(term) if isinstance(leaf, Variable) and leaf.type is INT32
+        ]
+        return [name for leaf in leaves if (name := unmarked(name_of(leaf.name))) not in loop_names]
+
+    for record, value in recorder.unsigned:
+        if len(value.terms) == 1 and value.degree == 1:
+            yield from ((record, f"{name} > 0") for name in names_in(value.to_expr()))
+    for record in recorder.records:
+        for cause in record.causes:
+            if cause.reason in _NEEDS_LIMITS and isinstance(cause.culprit, Expr):
+                names = names_in(cause.culprit)
+                for limit in (_MODEST, 16) if names else ():
+                    yield record, " && ".join(f"0 <= {name} && {name} < {limit}" for name in names)
+
+
+def _gain(old: LoopRecord, new: LoopRecord) -> str | None:
+    if new.outcome in (Outcome.TRIMMED, Outcome.REMOVED) and len(new.causes) < len(old.causes):
+        return "allows a cut" if old.outcome is Outcome.KEPT else "allows a closer cut"
+    is_simpler = old.outcome is Outcome.TRIMMED and new.after.size < old.after.size
+    return "gives simpler bounds" if is_simpler else None
