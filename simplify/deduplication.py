@@ -1,4 +1,4 @@
-"""Merges the internal funcs of a module that differ only in names."""
+"""Merges the internal funcs of a module that differ only in names and in the order of operands."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ from halide_ir.nodes import (
 )  # fmt: skip
 from halide_ir.traversal import fold, walk
 from halide_ir.types import OPAQUE, IRTypeError, Kind, Type
+from simplify.cse.equivalences import commutes
 from simplify.programs import not_a
 
 N = TypeVar("N", bound=Node)
@@ -61,15 +62,28 @@ def _survivors(funcs: Sequence[Func]) -> dict[str, str]:
     typed = _with_types_from_callers(ordered[::-1])
     leaders: dict[str, str] = {}
     by_form: dict[Func, str] = {}
+    ranks: dict[Node, int] = {}
     for func in ordered:
         if func.linkage == "internal" and definitions[func.name] == 1 and func in typed:
-            form = canonical(_redirected(typed[func], leaders))
+            form = _with_sorted_operands(canonical(_redirected(typed[func], leaders)), ranks)
             leaders[func.name] = by_form.setdefault(form, func.name)
     # The first in the module survives, so that a func is still defined before it is used.
     first: dict[str, str] = {}
     names = [func.name for func in funcs if func.name in leaders]
     survivors = {name: first.setdefault(leaders[name], name) for name in names}
     return {name: survivor for name, survivor in survivors.items() if name != survivor}
+
+
+def _with_sorted_operands(func: Func, ranks: dict[Node, int]) -> Func:
+    """Halide orders commutative operands by their names, in which twins differ."""
+
+    def sort(node: Node) -> Node:
+        if isinstance(node, Expr) and node.is_pure and commutes(node):
+            operands = sorted(node.children, key=lambda part: ranks.setdefault(part, len(ranks)))
+            return node.with_children(operands)
+        return node
+
+    return transform(func, sort)  # type: ignore[no-any-return]
 
 
 def _func_named_by(node: Node) -> str | None:
@@ -110,17 +124,17 @@ def _with_types_from_callers(callers_first: Sequence[Func]) -> dict[Func, Func]:
     passed: dict[str, _Pointee] = {}
     typed: dict[Func, Func] = {}
     for func in callers_first:
-        given = passed.get(func.name)
         distinct = unshadow(func, func.arguments)
-        pointees = _arguments(func, given)
+        pointees = _arguments(func, passed.get(func.name))
         accessed: dict[Load, _Pointee] = {}
         for stmt in _statements(distinct.body):
             for node in walk(stmt, lambda n: [c for c in n.children if not isinstance(c, Block)]):
                 if isinstance(node, Load):
-                    accessed[node] = _joined(accessed.get(node), pointees.get(node.buffer))
+                    held = pointees.get(node.buffer)
+                    accessed[node] = _joined(accessed.get(node, held), held)
                 elif isinstance(node, Call):
                     callee, arguments = _launch(node, pointees)
-                    passed[callee] = _joined(passed.get(callee), arguments)
+                    passed[callee] = _joined(passed.get(callee, arguments), arguments)
             if isinstance(stmt, LetStmt):
                 pointees[stmt.name] = _pointee(stmt.value, pointees)
             elif isinstance(stmt, Allocate):
@@ -181,7 +195,7 @@ def _pointee(expr: Expr, pointees: Mapping[str, _Pointee]) -> _Pointee:
 def _joined(a: _Pointee, b: _Pointee) -> _Pointee:
     if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
         return tuple(map(_joined, a, b))
-    return b if a is None else a if b is None or a == b else OPAQUE
+    return a if a == b else None if a is None or b is None else OPAQUE
 
 
 def _retyped(func: Func, accessed: Mapping[Load, _Pointee]) -> Func | None:

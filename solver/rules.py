@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from halide_ir.interpreter import UndefinedBehaviour, evaluate
-from halide_ir.nodes import EQ, TRUE, Expr, Variable, constant
+from halide_ir.nodes import EQ, Add, Div, Expr, Mod, Mul, Variable, constant
 from halide_ir.traversal import walk
 from halide_ir.types import Type
-from simplify.integers.exact import does_not_overflow, exact, fits
+from simplify.integers.exact import does_not_overflow, exact, fits, number
 from simplify.logic import all_of, implies
 from simplify.rewrite.notation import written
 from simplify.rewrite.rule import ANY, NON_WRAPPING, Match, Rule, instantiate
@@ -65,7 +65,7 @@ def check_rule(
     facts = Facts(budget)
     for element in elements:
         verdict = (
-            facts.verdict(_soundness(rule, element))
+            _verdict_at(rule, element, facts)
             if element.is_integer
             else Unknown(f"the solver does not model {element}")
         )
@@ -91,7 +91,7 @@ def _explained(rule: Rule, element: Type, model: Mapping[str, int]) -> UnsoundRu
     return UnsoundRule(inputs, rule=rule, type=element, before=before, after=after)
 
 
-def _soundness(rule: Rule, element: Type) -> Expr:
+def _verdict_at(rule: Rule, element: Type, facts: Facts) -> Verdict:
     values = {w.name: w.replace(type=element) if w.type is ANY else w for w in rule.wildcards}
     match = Match(values, element, 1)
     premises = [exact(rule.guard(match))]
@@ -105,8 +105,32 @@ def _soundness(rule: Rule, element: Type) -> Expr:
     try:
         before, after = (instantiate(side, match, fold_to) for side in (rule.before, rule.after))
     except OverflowError:  # A literal does not fit, so the rule never fires at this type.
-        return TRUE
+        return Proved()
     premises.append(does_not_overflow(before, NON_WRAPPING))
-    return implies(
-        all_of(premises), all_of([does_not_overflow(after, NON_WRAPPING), exact(EQ(before, after))])
-    )
+    claim = all_of([does_not_overflow(after, NON_WRAPPING), exact(EQ(before, after))])
+    verdict = facts.verdict(implies(all_of(premises), claim))
+    if isinstance(verdict, Unknown):
+        lemmas = [
+            lemma
+            for lemma in _likely_quotients(exact(before))
+            if facts.verdict(implies(all_of(premises), lemma))
+        ]
+        verdict = facts.verdict(implies(all_of([*premises, *lemmas]), claim)) if lemmas else verdict
+    return verdict
+
+
+def _likely_quotients(term: Expr) -> Iterator[Expr]:
+    """A guess at the quotient that goes with each remainder of `x*c + y`.
+
+    Z3 gives up on such a remainder by an unknown, but can prove the quotient and go on from there.
+    """
+    for node in walk(term):
+        match node:
+            case Mod(Add(Mul(x, c), y), divisor):
+                rest: Expr = Div(y, divisor)
+            case Mod(Mul(x, c), divisor):
+                rest = number(0)
+            case _:
+                continue
+        whole = x if c is divisor else Mul(x, Div(c, divisor))
+        yield EQ(Div(node.children[0], divisor), Add(whole, rest))  # type: ignore[arg-type]

@@ -10,7 +10,21 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import Literal
 
-from halide_ir.nodes import EQ, NE, Add, And, Expr, Max, Min, Mul, Node, Or, Sub, constant_value
+from halide_ir.nodes import (
+    EQ,
+    NE,
+    Add,
+    And,
+    Expr,
+    Max,
+    Min,
+    Mul,
+    Node,
+    Or,
+    Sub,
+    Variable,
+    constant_value,
+)
 from halide_ir.types import Type
 from simplify.integers.polynomial import Polynomial, combined
 from simplify.rewrite.rule import operation_of
@@ -22,6 +36,12 @@ _ASSOCIATIVE = {Add, Mul, Min, Max, And, Or, "bitwise_and", "bitwise_or", "bitwi
 _COMMUTATIVE = {Add, Mul, EQ, NE}
 _MAX_OPERANDS = 64
 """A longer chain is taken apart no further, which keeps the cost linear."""
+
+
+def commutes(term: Expr) -> bool:
+    """Whether swapping its two operands, if they have no effects, changes nothing."""
+    operation = operation_of(term)
+    return operation in _COMMUTATIVE or (operation in _ASSOCIATIVE and term.type.is_integer)
 
 
 class Classes:
@@ -57,7 +77,7 @@ class _Commutative(Classes):
                 is_link = operation_of(operand) == operation and operand in self._chains
                 chain.update(self._chains[operand] if is_link else [operand])
             operands = self._chains[term] = chain if len(chain) <= _MAX_OPERANDS else operands
-        elif operation not in _COMMUTATIVE:
+        elif not commutes(term):
             return term
         return self._by_key.setdefault((operation, frozenset(operands.items())), term)
 
@@ -71,16 +91,19 @@ class _Polynomial(_Commutative):
         if not (isinstance(term, Add | Sub | Mul) and term.type.is_integer):
             return super()._find(term)
         polynomial = combined(term, [self._polynomial(term.a), self._polynomial(term.b)])
-        match list(polynomial.terms.items()):
-            case [((atom,), 1)]:  # All else cancels, or it is too large to multiply out.
-                return super()._find(term) if atom is term else atom
+        if (term,) in polynomial.terms:  # It is too large to multiply out.
+            return super()._find(term)
         self._polynomials[term] = polynomial
         return self._by_key.setdefault((term.type, polynomial), term)
 
     def _polynomial(self, term: Expr) -> Polynomial:
         if (value := constant_value(term)) is not None:
             return Polynomial.constant(int(value))
-        return self._polynomials.get(term) or Polynomial.atom(term)
+        if term not in self._polynomials:
+            # Atoms are sorted by their structure, which for a symbol costs nothing.
+            symbol = Polynomial.atom(Variable(term.type, str(len(self._polynomials))))
+            self._polynomials[term], self._by_key[term.type, symbol] = symbol, term
+        return self._polynomials[term]
 
 
 class _Pairwise(Classes):

@@ -18,6 +18,7 @@ from halide_ir.nodes import (
     If,
     LetStmt,
     Node,
+    Not,
     Span,
     Stmt,
     Store,
@@ -125,5 +126,6 @@ def fold_statement(stmt: Stmt) -> Stmt:
         case If(condition, then, otherwise) if then is EMPTY:
             if otherwise is EMPTY:
                 return EMPTY if condition.is_pure else stmt
-            return If(negation(condition), otherwise)
+            # The negation of a comparison swaps its operands, and so would reorder effects.
+            return If(negation(condition) if condition.is_pure else Not(condition), otherwise)
     return stmt

@@ -189,7 +189,7 @@ MIN_AND_MAX = (
 DIVISION = (
     Rule("div-of-div", x // c0 // c1, x // folded(c0 * c1), when=(c0 > 0) & (c1 > 0)),
     Rule("div-of-tile", (x * c0 + y) // c0, x + y // c0, when=c0 > 0),
-    Rule("mod-of-tile", (x * c0 + y) % c0, y % c0),
+    Rule("mod-of-tile", (x * c0 + y) % c0, y % c0, when=c0 > 0),
     Rule("mod-of-multiple", x * c0 % c1, 0, when=c0 % c1 == 0),
     Rule("mod-of-mod", x % y % y, x % y, types=INTEGERS),
     Rule("quotient-and-remainder", x // c0 * c0 + x % c0, x, when=c0 != 0),
