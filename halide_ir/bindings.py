@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from halide_ir.interning import initialise
 from halide_ir.nodes import (
     Allocate,
     Block,
+    Call,
     Expr,
     For,
     Free,
@@ -30,9 +32,22 @@ from halide_ir.types import IRTypeError
 
 N = TypeVar("N", bound=Node)
 Binder = Let | For | Realize | LetStmt | Allocate
-_Names = tuple[frozenset[str], frozenset[str]]
+_SCOPED = (Let, For, Realize)
+"""Binders whose scope is their last child. The others last to the end of their block."""
+
+# One name can mean three things at once, since a binder hides it only in its own namespaces.
+_NAMESPACES = _VARIABLES, _BUFFERS, _CALLS = range(3)
+_Use = tuple[int, str]
+"""A namespace, and a name in it."""
+_Names = tuple[frozenset[str], ...]
+"""A set for each namespace."""
 _NONE: frozenset[str] = frozenset()
-_ACCESSES = (Load, Store, Free, Provide, Prefetch)
+_MENTIONS: dict[type[Node], tuple[int, str]] = {
+    Variable: (_VARIABLES, "name"),
+    Call: (_CALLS, "name"),  # This is how a `Realize` is read.
+    **dict.fromkeys([Load, Store, Free, Provide, Prefetch], (_BUFFERS, "buffer")),
+}
+"""The nodes that use a name, each with the namespace and the field."""
 
 
 def binds_buffer(binder: Binder) -> bool:
@@ -42,60 +57,96 @@ def binds_buffer(binder: Binder) -> bool:
     return not isinstance(binder, For)
 
 
+def _namespaces(binder: Binder) -> Sequence[int]:
+    if isinstance(binder, Realize):
+        return _NAMESPACES
+    return (_VARIABLES, _BUFFERS) if binds_buffer(binder) else (_VARIABLES,)
+
+
 def free_variables(node: Node) -> frozenset[str]:
     """The names of the variables that `node` uses and does not bind."""
-    return (node._free or _free_names(node))[0]
+    return (node._free or _free_names(node))[_VARIABLES]
 
 
 def free_buffers(node: Node) -> frozenset[str]:
     """The names of the buffers that `node` accesses and does not bind."""
-    return (node._free or _free_names(node))[1]
+    return (node._free or _free_names(node))[_BUFFERS]
 
 
 def _free_names(root: Node) -> _Names:
-    return fold(root, _remember_free, lambda node: () if node._free else node.children)
+    return root._free or fold(root, _remember_free, lambda n: () if n._free else n.children)
+
+
+def _free_uses(node: Node) -> Iterator[_Use]:
+    return ((space, name) for space, names in enumerate(_free_names(node)) for name in names)
+
+
+def _is_free_in(node: Node, use: _Use) -> bool:
+    return use[1] in _free_names(node)[use[0]]
 
 
 def _remember_free(node: Node, inner: list[_Names]) -> _Names:
     if node._free:
         return node._free
-    if isinstance(node, Variable):
-        inner = [(frozenset([node.name]), _NONE)]
-    elif isinstance(node, _ACCESSES):
-        inner.append((_NONE, frozenset([node.buffer])))
-    elif isinstance(node, Let | For | Realize):
-        variables, buffers = inner[-1]
-        inner[-1] = (
-            variables - {node.name},
-            buffers - {node.name} if binds_buffer(node) else buffers,
-        )
+    if type(node) in _MENTIONS:
+        space, field = _MENTIONS[type(node)]
+        own = frozenset([getattr(node, field)])
+        inner.append(tuple([own if each == space else _NONE for each in _NAMESPACES]))
+    elif isinstance(node, _SCOPED):
+        body = list(inner[-1])
+        for space in _namespaces(node):
+            body[space] -= {node.name}
+        inner[-1] = tuple(body)
     elif isinstance(node, Block):
         inner = [_free_in_sequence(node.stmts)]
-    names = _union([part[0] for part in inner]), _union([part[1] for part in inner])
+    names = tuple(map(_union, zip(*inner, strict=True))) or (_NONE,) * len(_NAMESPACES)
     initialise(node, "_free", names)
     return names
 
 
 def _free_in_sequence(stmts: Sequence[Stmt]) -> _Names:
-    variables: set[str] = set()
-    buffers: set[str] = set()
+    free: list[set[str]] = [set() for _ in _NAMESPACES]
     for stmt in reversed(stmts):
         if isinstance(stmt, LetStmt | Allocate):
-            variables.discard(stmt.name)
-            if binds_buffer(stmt):
-                buffers.discard(stmt.name)
-        variables |= free_variables(stmt)
-        buffers |= free_buffers(stmt)
-    return frozenset(variables), frozenset(buffers)
+            for space in _namespaces(stmt):
+                free[space].discard(stmt.name)
+        for names, used in zip(free, _free_names(stmt), strict=True):
+            names |= used
+    return tuple(map(frozenset, free))
 
 
-def _union(sets: list[frozenset[str]]) -> frozenset[str]:
+def _union(sets: Iterable[frozenset[str]]) -> frozenset[str]:
     """Returns an operand where it can, so that most nodes share their set with a child."""
     result = _NONE
     for names in sets:
         if not names <= result:
             result = names if result <= names else result | names
     return result
+
+
+class _Remainder:
+    """A cursor over statements, which knows the free names of those that it has yet to pass.
+
+    A statement counts as binding what its counterpart in `binders` binds.
+    """
+
+    def __init__(self, stmts: Sequence[Stmt], binders: Sequence[Stmt]) -> None:
+        self._free: set[_Use] = set()
+        self._changes: list[set[_Use]] = []
+        for stmt, binder in zip(reversed(stmts), reversed(binders), strict=True):
+            used = set(_free_uses(stmt))
+            change = used - self._free
+            if isinstance(binder, LetStmt | Allocate):
+                change |= {(s, binder.name) for s in _namespaces(binder)} & self._free - used
+            self._free ^= change
+            self._changes.append(change)
+
+    def advance(self) -> None:
+        """Pass one statement."""
+        self._free ^= self._changes.pop()
+
+    def uses(self, use: _Use) -> bool:
+        return use in self._free
 
 
 def fresh_name(wanted: str, *taken: Container[str]) -> str:
@@ -105,24 +156,28 @@ def fresh_name(wanted: str, *taken: Container[str]) -> str:
 
 
 class _Renamer:
-    """Replaces free names. A binder gets the name that `prefer` gives it, unless that captures."""
+    """Replaces free variables. A binder gets the name that `prefer` gives it, unless that captures.
+
+    `prefer` receives the binder's name, and the names that it gave to the bindings around it.
+    """
 
     def __init__(
         self,
-        values: Mapping[str, Expr | str],
-        buffers: Mapping[str, str],
+        values: Mapping[str, Expr],
         prefer: Callable[[str, Container[str]], str] | None = None,
     ) -> None:
-        self.values = dict(values)
-        self.buffers = dict(buffers)
         self.prefer = prefer
+        self.replacements: tuple[dict[str, Expr | str], ...] = (dict(values), {}, {})
         # For a name in the output, the names in the input that may have turned into it.
-        self.sources: dict[str, set[str]] = {}
+        self.sources: dict[_Use, list[_Use]] = {}
         for old, new in values.items():
-            for name in [new] if isinstance(new, str) else free_variables(new) | free_buffers(new):
-                self.sources.setdefault(name, set()).add(old)
+            for use in _free_uses(new):
+                self.sources.setdefault(use, []).append((_VARIABLES, old))
+        # For each name in scope, the suffix at which to start the search for a variant of it.
         self.bound: dict[str, int] = {}
         self.memo: dict[Node, Any] = {}
+        self.trail: list[Callable[[], object]] = []
+        """Undoes the changes that the open scopes have made."""
 
     def visit(self, node: N) -> Recursion[N]:
         if node in self.memo:
@@ -130,112 +185,117 @@ class _Renamer:
         if not (self.prefer and node.traits & Trait.BINDS) and not self._affects(node):
             return node
         result: Any
-        if isinstance(node, Variable):
-            result = self._replacement(node)
-        elif isinstance(node, Block):
-            result = yield self._visit_block(node)
+        if isinstance(node, Block):
+            result = yield self.visit_block(node)
         else:
-            scoped = isinstance(node, Let | For | Realize)
             parts = []
-            for child in node.children[:-1] if scoped else node.children:
+            for child in node.children[:-1] if isinstance(node, _SCOPED) else node.children:
                 parts.append((yield self.visit(child)))
-            if isinstance(node, Let | For | Realize):
-                uses = free_variables(node.body) | free_buffers(node.body)
-                name, leave = self._enter(node, uses.__contains__)
+            if isinstance(node, _SCOPED):
+                mark = len(self.trail)
+                name = self._enter(node, partial(_is_free_in, node.body))
                 parts.append((yield self.visit(node.body)))
-                leave()
-                result = node.with_children(parts).replace(name=name)
+                self._leave(mark)
+                result = _named(node.with_children(parts), name)
             else:
-                result = node.with_children(parts)
-            if isinstance(node, _ACCESSES) and node.buffer in self.buffers:
-                result = result.replace(buffer=self.buffers[node.buffer])
+                result = self._with_own_name_replaced(node.with_children(parts))
         self.memo[node] = result
         return result  # type: ignore[no-any-return]
 
-    def _affects(self, node: Node) -> bool:
-        variables, buffers = node._free or _free_names(node)
-        return not (
-            self.values.keys().isdisjoint(variables) and self.buffers.keys().isdisjoint(buffers)
-        )
-
-    def _replacement(self, variable: Variable) -> Expr:
-        new = self.values[variable.name]
-        if isinstance(new, str):
-            return Variable(variable.type, new)
-        if new.type is not variable.type and not (new.type.is_handle and variable.type.is_handle):
-            raise IRTypeError(f"cannot substitute {new.type} for {variable.type} {variable.name}")
-        return new
-
-    def _visit_block(self, block: Block) -> Recursion[Block]:
-        last_use = _last_uses(block.stmts)
-        stmts, exits = [], []
-        for position, stmt in enumerate(block.stmts):
+    def visit_block(
+        self, block: Block, is_reserved: Callable[[_Use], bool] | None = None
+    ) -> Recursion[Block]:
+        """The block's own bindings also keep clear of the reserved names."""
+        mark, stmts = len(self.trail), []
+        remainder = _Remainder(block.stmts, block.stmts)
+        for stmt in block.stmts:
             new = yield self.visit(stmt)
+            remainder.advance()
             if isinstance(stmt, LetStmt | Allocate):
-                name, leave = self._enter(stmt, lambda n, at=position: last_use.get(n, -1) > at)  # type: ignore[misc]
-                new = new if name == stmt.name else new.replace(name=name)
-                exits.append(leave)
+                new = _named(new, self._enter(stmt, remainder.uses, is_reserved))
             stmts.append(new)
-        for leave in reversed(exits):
-            leave()
+        self._leave(mark)
         return Block(tuple(stmts))
 
+    def _affects(self, node: Node) -> bool:
+        for table, names in zip(self.replacements, _free_names(node), strict=True):
+            if table and not table.keys().isdisjoint(names):
+                return True
+        return False
+
+    def _with_own_name_replaced(self, node: Any) -> Node:
+        if type(node) not in _MENTIONS:
+            return node  # type: ignore[no-any-return]
+        space, field = _MENTIONS[type(node)]
+        new = self.replacements[space].get(getattr(node, field))
+        if not isinstance(new, Expr):
+            return node.replace(**{field: new}) if new else node  # type: ignore[no-any-return]
+        if new.type is not node.type and not (new.type.is_handle and node.type.is_handle):
+            raise IRTypeError(f"cannot substitute {new.type} for {node.type} {node.name}")
+        return new
+
     def _enter(
-        self, binder: Binder, is_used: Callable[[str], bool]
-    ) -> tuple[str, Callable[[], None]]:
-        """Bind the name for a scope that uses the given input names; also returns the undo."""
-        old = binder.name
-        wanted = self.prefer(old, self.bound) if self.prefer else old
-        name = wanted
-        for suffix in itertools.count(1):
-            rivals = {name, *self.sources.get(name, ())} - {old}
-            if not any(is_used(rival) and self._may_become(rival, name) for rival in rivals):
-                break
+        self,
+        binder: Binder,
+        is_used: Callable[[_Use], bool],
+        is_reserved: Callable[[_Use], bool] | None = None,
+    ) -> str:
+        """Bind a name for a scope that uses the given input names. Returns what it has become."""
+        old, spaces = binder.name, _namespaces(binder)
+        hidden = [(space, old) for space in spaces]
+
+        def captures(use: _Use) -> bool:
+            return bool(is_reserved and is_reserved(use)) or any(
+                rival not in hidden and is_used(rival) and self._becomes(rival, use)
+                for rival in (use, *self.sources.get(use, ()))
+            )
+
+        name = wanted = self.prefer(old, self.bound) if self.prefer else old
+        suffixes = itertools.count(self.bound.get(wanted, 1))
+        while any(captures((space, name)) for space in spaces):
+            suffix = next(suffixes)
             name = f"{wanted}${suffix}"
-        tables: list[dict[str, Any]] = [self.values]
-        if binds_buffer(binder):
-            tables.append(self.buffers)
-        hidden = [table.pop(old, None) for table in tables]
-        outer_memo, self.memo = self.memo, {}
-        outer_sources = self.sources.get(name, set())
-        # What the name stood for until now is not used in this scope, or it would have clashed.
-        self.sources[name] = {old}
-        self.bound[old] = self.bound.get(old, 0) + 1
-        if name != old:
-            for table in tables:
-                table[old] = name
+        self._set(self.bound, wanted, 1 if name == wanted else suffix)
+        if self.prefer or name != old or any(old in self.replacements[s] for s in spaces):
+            self.trail.append(partial(setattr, self, "memo", self.memo))
+            self.memo = {}
+        for space in spaces:
+            self._set(self.replacements[space], old, None if name == old else name)
+            # What the name stood for until now is not used in this scope, or it would capture.
+            self._set(self.sources, (space, name), [(space, old)])
+        return name
 
-        def leave() -> None:
-            self.memo, self.sources[name] = outer_memo, outer_sources
-            self.bound[old] -= 1
-            if not self.bound[old]:
-                del self.bound[old]
-            for table, value in zip(tables, hidden, strict=True):
-                table.pop(old, None)
-                if value is not None:
-                    table[old] = value
+    def _becomes(self, old: _Use, use: _Use) -> bool:
+        space, name = old
+        new = self.replacements[space].get(name, name)
+        return (space, new) == use if isinstance(new, str) else _is_free_in(new, use)
 
-        return name, leave
+    def _set(self, table: dict[Any, Any], key: object, value: object) -> None:
+        self.trail.append(partial(_assign, table, key, table.get(key)))
+        _assign(table, key, value)
 
-    def _may_become(self, old: str, name: str) -> bool:
-        new = self.values.get(old, old)
-        if isinstance(new, str):
-            return new == name
-        return name in free_variables(new) or name in free_buffers(new)
+    def _leave(self, mark: int) -> None:
+        while len(self.trail) > mark:
+            self.trail.pop()()
 
 
-def _last_uses(stmts: Sequence[Stmt]) -> dict[str, int]:
-    return {
-        name: position
-        for position, stmt in enumerate(stmts)
-        for names in (free_variables(stmt), free_buffers(stmt))
-        for name in names
-    }
+def _assign(table: dict[Any, Any], key: object, value: object) -> None:
+    if value is None:
+        table.pop(key, None)
+    else:
+        table[key] = value
+
+
+def _named(binder: Binder, name: str) -> Binder:
+    return binder if binder.name == name else binder.replace(name=name)
 
 
 def substitute(node: N, values: Mapping[str, Expr]) -> N:
     """Replace free variables, all at once. A binding that would capture is renamed."""
-    return run(_Renamer(values, {}).visit(node))
+    for name, value in values.items():
+        if not isinstance(value, Expr):
+            raise TypeError(f"{name} can be replaced by an Expr, not by a {type(value).__name__}")
+    return run(_Renamer(values).visit(node))
 
 
 def splice(parts: Iterable[Stmt]) -> Block:
@@ -244,40 +304,56 @@ def splice(parts: Iterable[Stmt]) -> Block:
     A block's own bindings are renamed where a later part would otherwise see them.
     """
     parts = list(parts)
-    last_use: dict[str, int] = {}
-    stmts: list[Stmt] = []
-    for position, part in enumerate(parts):
-        if not isinstance(part, Block):
-            stmts.append(part)
-            continue
-        inner = part.stmts
-        for at, stmt in enumerate(part.stmts):
-            if isinstance(stmt, LetStmt | Allocate):
-                last_use = last_use or _last_uses(parts)
-                if last_use.get(stmt.name, -1) > position:
-                    inner = _rename_binding(inner, at, last_use)
-        stmts += inner
-    return Block(tuple(stmts))
+    return _splice(parts, parts)
 
 
-def _rename_binding(stmts: tuple[Any, ...], at: int, taken: Container[str]) -> tuple[Stmt, ...]:
-    binder, scope = stmts[at], Block(stmts[at + 1 :])
-    name = fresh_name(binder.name, taken, free_variables(scope), free_buffers(scope), [binder.name])
-    renaming = {binder.name: name}
-    scope = run(_Renamer(renaming, renaming if binds_buffer(binder) else {}).visit(scope))
-    return (*stmts[:at], binder.replace(name=name), *scope.stmts)
+def _splice(parts: Sequence[Stmt], originals: Sequence[Stmt]) -> Block:
+    """A block that stands in for a binder goes on binding that one name for the later parts."""
+    if not any(isinstance(part, Block) and part.traits & Trait.BINDS for part in parts):
+        return _joined(parts)
+    binders = [
+        old if isinstance(new, Block) else new for new, old in zip(parts, originals, strict=True)
+    ]
+    remainder, separated = _Remainder(parts, binders), []
+    for part, binder in zip(parts, binders, strict=True):
+        remainder.advance()
+        if isinstance(part, Block):
+            shared = binder.name if isinstance(binder, LetStmt | Allocate) else None
+            part = _hidden_from(remainder, part, shared)
+        separated.append(part)
+    return _joined(separated)
+
+
+def _hidden_from(remainder: _Remainder, block: Block, shared: str | None) -> Block:
+    def is_reserved(use: _Use) -> bool:
+        return use[1] != shared and remainder.uses(use)
+
+    return run(_Renamer({}).visit_block(block, is_reserved))
+
+
+def _joined(parts: Iterable[Stmt]) -> Block:
+    return Block(tuple(s for p in parts for s in (p.stmts if isinstance(p, Block) else (p,))))
 
 
 def transform(root: Node, rewrite: Callable[[Any], Node]) -> Any:
     """Apply `rewrite` to every node, children first. It may give a Block for a statement.
 
-    It sees a node without its context, once however often the node occurs.
+    It sees a node without its context, once however often the node occurs. What such a Block
+    binds is private to it, but for the name that the statement itself bound.
     """
 
     def combine(node: Node, children: list[Any]) -> Node:
         if isinstance(node, Block):
-            return rewrite(splice(children))
-        return rewrite(node.with_children(children))
+            node = _splice(children, node.stmts)
+        else:
+            node = node.with_children(children)
+        result = rewrite(node)
+        if not isinstance(result, Node):
+            raise TypeError(
+                f"the rewrite gave a {type(result).__name__} for a {type(node).__name__}: return "
+                "a node (a Term's is its .expr), or the argument to leave it as it is"
+            )
+        return result
 
     return fold(root, combine)
 
@@ -300,11 +376,13 @@ def unshadow(root: N, reserved: Iterable[str] = ()) -> N:
     serials = itertools.count()
 
     def prefer(name: str, bound: Container[str]) -> str:
-        return marked(name, next(serials)) if name in bound or name in taken else name
+        while name in bound or name in taken:
+            name = marked(name, next(serials))
+        return name
 
-    return run(_Renamer({}, {}, prefer).visit(root))
+    return run(_Renamer({}, prefer).visit(root))
 
 
 def restore_names(root: N) -> N:
     """Undo `unshadow`. A binding that would now capture gets a suffix instead."""
-    return run(_Renamer({}, {}, lambda name, _: unmarked(name)).visit(root))
+    return run(_Renamer({}, lambda name, _: unmarked(name)).visit(root))
