@@ -55,7 +55,11 @@ class _InternedClass(type):
             key = (cls, *fields)
             if cls._key is not None:
                 fields, key = cls._key(fields)
-            entry = _table.get(key)
+            try:
+                entry = _table.get(key)
+            except TypeError as error:
+                hint = "a tuple for a list, and its .expr for a Term"
+                raise TypeError(f"{cls.__name__} was given an {error}; pass {hint}") from None
             if entry is not None and (record := entry()) is not None:
                 return record
             return _create(cls, fields, key)
@@ -117,6 +121,9 @@ class Interned(metaclass=_InternedClass):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(self.fields.values())
+
+    def __copy__(self) -> Self:
+        return self
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
+from types import EllipsisType
 from typing import Any, ClassVar, Final, Self
 
 from halide_ir.interning import Interned, derived, initialise
@@ -35,7 +37,7 @@ class Node(Interned):
     traits: int = derived()
     size: int = derived()
     """How many nodes it has as a tree, that is when printed. Saturates at 2**40."""
-    _free: tuple[frozenset[str], frozenset[str]] | None = derived()
+    _free: tuple[frozenset[str], ...] | None = derived()
     _own_traits: ClassVar[int] = 0
 
     def _finish(self) -> None:
@@ -77,6 +79,21 @@ class Node(Interned):
         supply = iter(children)
         return type(self)(*[_refill(value, supply) for value in self.fields.values()])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles as a flat table of the distinct nodes, as pickle would recurse into children."""
+        from halide_ir.traversal import fold  # That module needs this one.
+
+        rows: list[_Row] = []
+
+        def add_row(node: Node, children: list[int]) -> int:
+            holes = itertools.repeat(...)
+            fields = tuple([_refill(value, holes) for value in node.fields.values()])
+            rows.append((type(node), fields, tuple(children)))
+            return len(rows) - 1
+
+        fold(self, add_row)
+        return _unpickle, (_PICKLE_VERSION, rows)
+
     def __str__(self) -> str:
         from halide_ir.text.printer import to_text  # The printer needs every node class.
 
@@ -87,12 +104,28 @@ class Node(Interned):
         return f"<{type(self).__name__} {text}>"
 
 
-def _refill(value: Any, supply: Iterator[Node]) -> Any:
-    if isinstance(value, Node):
+def _refill(value: Any, supply: Iterator[object], slot: type = Node) -> Any:
+    """A field's value, with each `slot` in it replaced by the next of `supply`."""
+    if isinstance(value, slot):
         return next(supply)
-    if type(value) is tuple and value and isinstance(value[0], Node):
+    if type(value) is tuple and value and isinstance(value[0], slot):
         return tuple([next(supply) for _ in value])
     return value
+
+
+_PICKLE_VERSION = 1
+_Row = tuple[type[Node], tuple[Any, ...], tuple[int, ...]]
+"""A node's class, its fields with `...` for each child, and the earlier rows of those children."""
+
+
+def _unpickle(version: int, rows: list[_Row]) -> Node:
+    if version != _PICKLE_VERSION:
+        raise ValueError(f"this node was pickled in format {version}, not {_PICKLE_VERSION}")
+    built: list[Node] = []
+    for cls, fields, children in rows:
+        supply = iter([built[row] for row in children])
+        built.append(cls(*[_refill(value, supply, EllipsisType) for value in fields]))
+    return built[-1]
 
 
 class Expr(Node):
