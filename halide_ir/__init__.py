@@ -1,6 +1,7 @@
 """The language: types, nodes, traversal, text in and out, and the interpreter."""
 
 from halide_ir.bindings import free_variables, splice, substitute, transform
+from halide_ir.builder import Buffer, Builder
 from halide_ir.equivalence import equivalent, first_difference, structural_hash
 from halide_ir.interpreter import (
     BudgetExceeded,
@@ -81,6 +82,7 @@ from halide_ir.nodes import (
     VectorReduce,
     constant,
 )
+from halide_ir.term import Term
 from halide_ir.text import ParseError, Source, parse, parse_expr, parse_type, read, to_text
 from halide_ir.traversal import walk
 from halide_ir.types import BFloat, Bool, Float, Handle, Int, IRTypeError, Kind, Type, UInt
@@ -104,6 +106,8 @@ __all__ = [
     "Bool",
     "Broadcast",
     "BudgetExceeded",
+    "Buffer",
+    "Builder",
     "Call",
     "Case",
     "Cast",
@@ -162,6 +166,7 @@ __all__ = [
     "Store",
     "StringImm",
     "Sub",
+    "Term",
     "Type",
     "UInt",
     "UndefinedBehaviour",
