@@ -81,7 +81,7 @@ class Bodies:
         if all(level.kind is not LoopKind.VECTORIZED for level in self.scope.levels):
             forms.append(self.vector)
         if not self.scope.is_concurrent:
-            forms += [self.effect, self.feedback]
+            forms += [self.effect, self.effect, self.feedback]
         return self.choose.pick(forms)()
 
     def index(self) -> Term:

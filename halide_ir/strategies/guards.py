@@ -140,7 +140,8 @@ class Guards:
     def congruence(self) -> Term:
         value = variable(self.axis().name) if self.choose.one_in(3) else self.linear()
         if self.choose.one_in(3):
-            return self.equate(value % self.parameter(), self.choose.among(0, self.invariant(0, 2)))
+            residue = self.invariant(0, 2) if self.choose.one_in(2) else 0
+            return self.equate(value % self.parameter(), residue)
         modulus = self.choose.among(2, 3, 4, 5, 6, -3)
         if self.choose.one_in(4):
             return self.equate(value % modulus, self.limit() % modulus)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from typing import Protocol
 
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
@@ -45,8 +45,9 @@ def expressions(
     return expression()
 
 
-_Form = Callable[[Type, int], Expr]
-"""Makes an expression of a type, from operands no deeper than the number."""
+class _Form(Protocol):
+    def __call__(self, wanted: Type, depth: int) -> Expr:
+        """An expression of that type, from operands no deeper than that."""
 
 
 class _Generator:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from halide_ir import UndefinedBehaviour, interpret, load_case, parse
-from halide_ir.nodes import Trait
+from trim_noops.verification.comparison import Comparison
 
 TESTS = Path(__file__).parent.parent
 
@@ -18,8 +18,7 @@ TESTS = Path(__file__).parent.parent
 def assert_same_run(before, after, buffers, params, *, drop_prints=False, externs=None, **options):
     """Run both programs, check that `after` keeps the promises, and return both runs.
 
-    Floats must match bit for bit if `before` has strict operators, and otherwise up to the sign
-    of zero. With `drop_prints`, `after` may leave prints out. `options` go to `interpret`.
+    The runs are compared as `verify` compares them. `options` go to `interpret`.
     If `before` is undefined on these inputs, its UndefinedBehaviour is passed on.
     """
     old = interpret(before, buffers, params, externs=externs, **options)
@@ -27,54 +26,9 @@ def assert_same_run(before, after, buffers, params, *, drop_prints=False, extern
         new = interpret(after, buffers, params, externs=externs, **options)
     except UndefinedBehaviour as error:
         raise AssertionError(f"with {params}, only the output is undefined: {error}") from None
-    strict = bool(before.traits & Trait.STRICT)
-    difference = (
-        _failure_difference(old.failure, new.failure, strict)
-        or _call_difference(old.calls, new.calls, strict, drop_prints)
-        or _memory_difference(old.buffers, new.buffers, strict)
-    )
-    if difference:
-        raise AssertionError(f"with {params}, {difference}")
+    if mismatch := Comparison(before, drop_prints=drop_prints).mismatch(old, new):
+        raise AssertionError(f"with {params}, {mismatch.description}")
     return old, new
-
-
-def _comparable(value, strict):
-    if isinstance(value, tuple):
-        return tuple(_comparable(part, strict) for part in value)
-    return repr(value if strict else value + 0.0) if isinstance(value, float) else value
-
-
-def _failure_difference(old, new, strict):
-    keys = [
-        failure and _comparable((failure.code, failure.report), strict) for failure in (old, new)
-    ]
-    return keys[0] != keys[1] and f"the failed assertion was {old} and is now {new}"
-
-
-def _call_difference(old, new, strict, drop_prints):
-    matched = 0
-    for position, call in enumerate(old):
-        rival = new[matched] if matched < len(new) else None
-        if _comparable(call, strict) == _comparable(rival, strict):
-            matched += 1
-        elif not (drop_prints and call.name == "halide_print"):
-            return f"call {position} was {call} and is now {rival}"
-    return matched < len(new) and f"the call {new[matched]} is new"
-
-
-def _memory_difference(old, new, strict):
-    for name in old:
-        was, now = old[name].reshape(-1), new[name].reshape(-1)
-        bits = f"u{was.itemsize}"
-        differs = was.view(bits) != now.view(bits)
-        if was.dtype.metadata:  # The bits of bfloat16.
-            was, now = ((part.astype("u4") << 16).view("f4") for part in (was, now))
-        if was.dtype.kind == "f" and not strict:
-            differs &= (was != now) & ~(np.isnan(was) & np.isnan(now))
-        if differs.any():
-            at = differs.argmax()
-            return f"{name}[{at}] was {was[at]} and is now {now[at]}"
-    return None
 
 
 def decode_row(out):

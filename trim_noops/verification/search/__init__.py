@@ -1,0 +1,1 @@
+"""Finds inputs that are likely to tell two programs apart."""

@@ -1,0 +1,127 @@
+"""Runs both programs on one set of inputs."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from halide_ir.interpreter import BudgetExceeded, Deadlock, Run, UndefinedBehaviour, interpret
+from halide_ir.nodes import Block, Call, Evaluate, Stmt, Trait, Variable
+from halide_ir.term import as_expr
+from halide_ir.types import Handle
+from trim_noops.verification.assuming import is_broken_assumption
+from trim_noops.verification.comparison import Comparison, Mismatch
+from trim_noops.verification.inputs import Inputs
+from trim_noops.verification.programs import Program, entry_of, with_entry
+
+Externs = Mapping[str, Callable[..., Any]]
+
+_MAX_MEMORY = 1 << 28
+_SLOWDOWN = 4
+"""The second program may take this many times the steps that the first is allowed."""
+_STEPS_PER_ITERATION = 16
+"""The interpreter reports iterations, and work is counted in steps: a typical ratio."""
+
+
+class Skip(enum.StrEnum):
+    """Why some inputs say nothing."""
+
+    UNDEFINED = "the original is undefined"
+    EXCLUDED = "an assumption is false"
+    REFUSED = "the original refuses its inputs"
+    TOO_LONG = "the original needs too many steps or too much memory"
+    SLOWER = "only the transformed program needs too many steps or too much memory"
+
+
+class Trial(NamedTuple):
+    inputs: Inputs
+    max_steps: int
+    mismatch: Mismatch | None = None
+    skip: Skip | None = None
+    obstacle: str = ""
+    fails: bool = False
+    """Whether the original ends in a failed assertion."""
+    is_refused: bool = False
+    """Whether it does so before it enters any of its loops."""
+
+
+class Judge:
+    def __init__(
+        self, before: Program, after: Program, externs: Externs, *, drop_prints: bool
+    ) -> None:
+        self.before, self.after = before, after
+        self.comparison = Comparison(before, drop_prints=drop_prints)
+        self.externs = externs
+        self.work = 0
+        """About how many steps all runs have taken."""
+
+    def trial(self, inputs: Inputs, max_steps: int) -> Trial:
+        trial = self._trial(inputs, max_steps)
+        if trial.mismatch:
+            finite = inputs.made_finite(self.comparison.floats.must_be_finite)
+            return trial if finite is inputs else self._trial(finite, max_steps)
+        return trial
+
+    def _trial(self, inputs: Inputs, max_steps: int) -> Trial:
+        try:
+            old = self.run(self.before, inputs, max_steps)
+        except BudgetExceeded as error:
+            return Trial(inputs, max_steps, skip=Skip.TOO_LONG, obstacle=str(error))
+        except (UndefinedBehaviour, Deadlock) as error:
+            if is_broken_assumption(error):
+                return Trial(inputs, max_steps, skip=Skip.EXCLUDED)
+            return Trial(inputs, max_steps, skip=Skip.UNDEFINED, obstacle=str(error))
+        try:
+            new = self.run(self.after, inputs, max_steps * _SLOWDOWN)
+        except BudgetExceeded as error:
+            return Trial(inputs, max_steps, skip=Skip.SLOWER, obstacle=str(error))
+        except (UndefinedBehaviour, Deadlock) as error:
+            text = f"only the transformed program is undefined: {error}"
+            return Trial(inputs, max_steps, Mismatch("undefined", text))
+        trial = Trial(inputs, max_steps, self.comparison.mismatch(old, new))
+        if not old.failure:
+            return trial
+        return trial._replace(
+            obstacle=f"an assertion fails with {old.failure.report or old.failure.code}",
+            fails=True,
+            is_refused=not old.iterations and bool(self.before.traits & Trait.LOOPS),
+        )
+
+    def run(
+        self, program: Program, inputs: Inputs, max_steps: int, probes: Externs | None = None
+    ) -> Run:
+        setup = _moves_to_mins(inputs)
+        if setup:
+            program = with_entry(program, Block((*setup, *entry_of(program).stmts)))
+        self.work += min(program.size, max_steps)
+        try:
+            run = interpret(
+                program,
+                inputs.buffers,
+                inputs.params,
+                externs={**self.externs, **(probes or {})},
+                seed=inputs.seed,
+                max_steps=max_steps + sum(stmt.size for stmt in setup),
+                max_memory=_MAX_MEMORY + sum(array.nbytes for array in inputs.buffers.values()),
+                count_idle=False,
+            )
+        except BudgetExceeded:
+            self.work += max_steps
+            raise
+        self.work += run.iterations * _STEPS_PER_ITERATION
+        return replace(run, calls=run.calls[len(setup) :])
+
+
+def _moves_to_mins(inputs: Inputs) -> list[Stmt]:
+    """The interpreter starts each buffer at 0, so the program is made to move it first."""
+    handle = Handle("struct halide_buffer_t *")
+    moves: list[Stmt] = []
+    for name, mins in inputs.mins.items():
+        for dimension, low in enumerate(mins):
+            if low:
+                bounds = dimension, low, inputs.buffers[name].shape[-1 - dimension]
+                args = Variable(handle, f"{name}.buffer"), *map(as_expr, bounds)
+                moves.append(Evaluate(Call(handle, "_halide_buffer_set_bounds", args)))
+    return moves
