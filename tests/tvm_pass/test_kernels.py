@@ -1,0 +1,75 @@
+"""Whole kernels, compiled with the pass and without."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tvm
+from tvm import s_tir, tirx
+
+from tests.tvm_pass import kernels
+from tests.tvm_pass.running import assert_same_results, compiled, loops_cut, trimmed
+from trim_noops import Trace
+from trim_noops.tvm_pass import TrimNoOps
+
+SIDE = 70
+
+
+@pytest.mark.parametrize("kernel", kernels.WITH_IDLE_WORK)
+def test_kernel_is_trimmed_and_gives_the_same(kernel):
+    func = kernel(SIDE)
+    assert_same_results(func, kernels.inputs_for(func))
+    assert any(name.startswith(("j", "k")) for name in loops_cut(func))
+
+
+def test_function_with_nothing_to_trim_is_the_same_object():
+    func = kernels.dense(SIDE)
+    assert assert_same_results(func, kernels.inputs_for(func)).same_as(func)
+
+
+def test_triangle_guard_becomes_a_bound():
+    text = trimmed(kernels.triangle(SIDE)).script()
+    assert "for j in range(i + 1):\n            y[i] = y[i] + A[i, j] * x[j]" in text
+
+
+def test_runs_in_a_sequential_before_or_after_lowering():
+    func = kernels.band(SIDE)
+    lowering = [
+        s_tir.transform.LowerInitBlock(),
+        s_tir.transform.PlanAndUpdateBufferAllocationLocation(),
+        s_tir.transform.ConvertBlocksToOpaque(),
+        s_tir.transform.LowerOpaqueBlock(),
+        tirx.transform.FlattenBuffer(),
+        tirx.transform.NarrowDataType(32),
+    ]
+    args = kernels.inputs_for(func)
+    for position in (0, len(lowering)):
+        trace = Trace()
+        passes = [*lowering[:position], TrimNoOps(trace=trace), *lowering[position:]]
+        after = tvm.transform.Sequential(passes)(tvm.IRModule({"main": func}))["main"]
+        assert [loop.outcome for loop in trace.loops if loop.name == "j"] == ["trimmed"]
+        np.testing.assert_array_equal(compiled(after)(*args)[-1], compiled(func)(*args)[-1])
+
+
+def test_each_function_of_a_module_is_trimmed():
+    module = tvm.IRModule({"a": kernels.triangle(SIDE), "b": kernels.dense(SIDE)})
+    after = TrimNoOps()(module)
+    assert "if_then_else" not in after["a"].script()
+    assert after["b"].same_as(module["b"])
+
+
+@pytest.mark.parametrize(
+    ("keywords", "error"),
+    [({"trace": []}, TypeError), ({"assume": "n + 1"}, TypeError), ({"budget": -1}, ValueError)],
+)
+def test_bad_keywords_fail_when_the_pass_is_made(keywords, error):
+    with pytest.raises(error):
+        TrimNoOps(**keywords)
+
+
+def test_without_tvm_the_error_names_the_extra():
+    script = "import sys; sys.modules['tvm'] = None\n"
+    script += "from trim_noops.tvm_pass import TrimNoOps; TrimNoOps()"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "pip install 'trim-noops[tvm]'" in result.stderr

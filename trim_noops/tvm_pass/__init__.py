@@ -1,0 +1,37 @@
+"""Loop trimming as a pass of TVM 0.27."""
+
+from __future__ import annotations
+
+import importlib.util
+from collections.abc import Iterable
+from typing import Any
+
+from halide_ir import Block, Expr
+from trim_noops.api import trim_no_ops
+from trim_noops.trace import Trace
+
+__all__ = ["TrimNoOps"]
+
+
+def TrimNoOps(
+    *,
+    exact: bool = False,
+    drop_prints: bool = False,
+    assume: str | Expr | Iterable[str | Expr] = (),
+    budget: int | None = None,
+    trace: Trace | None = None,
+) -> Any:
+    """A `tvm.tirx.transform.PrimFuncPass` that trims the loops of each `PrimFunc` in a module.
+
+    The keywords are those of `trim_no_ops`. `assume` refers to scalar parameters and shape
+    variables by name, in every function that has them. `trace` is filled in when the pass runs.
+    Run it after scheduling: a function that it changes has no `SBlock` left.
+    """
+    if importlib.util.find_spec("tvm") is None:
+        raise ModuleNotFoundError("TrimNoOps needs TVM: pip install 'trim-noops[tvm]'", name="tvm")
+    from trim_noops.tvm_pass.function import as_pass
+
+    given = (assume,) if isinstance(assume, str | Expr) else tuple(assume)
+    options: dict[str, Any] = {"exact": exact, "drop_prints": drop_prints, "budget": budget}
+    trim_no_ops(Block(), assume=given, trace=trace, **options)  # Bad keywords fail here.
+    return as_pass(given, trace, options)

@@ -1,0 +1,1 @@
+"""Reads the body of a TVM function into our IR, by what it means."""
