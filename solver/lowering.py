@@ -70,6 +70,8 @@ class Lowering:
         self.facts = facts
         self.allows_int64 = allows_int64
         self._numbers: dict[Polynomial, Expr] = {}
+        self._roots: dict[Node, tuple[Expr, Expr, Expr]] = {}
+        """For each root as written: the exact root, and its radicand as written and exact."""
 
     def number(self, value: Polynomial) -> Expr:
         """An int32 if the value provably fits one, and otherwise an int64."""
@@ -112,6 +114,21 @@ class Lowering:
         except NotComputable:
             return False
         return True
+
+    def with_exact_roots(self, lowered: Expr) -> Expr:
+        """The text, with the exact root in place of each recipe that computes one in floats."""
+
+        def combine(node: Expr, parts: list[Expr]) -> Expr:
+            return (
+                Cast(node.type, self._roots[node][0])
+                if node in self._roots
+                else node.with_children(parts)
+            )
+
+        return fold(lowered, combine, lambda node: () if node in self._roots else node.children)
+
+    def radicands_in(self, lowered: Expr) -> list[tuple[Expr, Expr]]:
+        return [self._roots[node][1:] for node in walk(lowered) if node in self._roots]
 
     def _permitted(self, lowered: Expr, term: Expr) -> Expr:
         if not self.allows_int64 and (lowered.type is INT64 or _widenings(lowered)):
@@ -216,6 +233,7 @@ class Lowering:
             )
 
         if is_below(2**52):
+            self._roots[Cast(INT32, floor)] = root, operand, square.to_expr()
             return Cast(INT32, floor)
         if not is_below(2**62 + 2**61):
             raise NotComputable(root)
@@ -223,7 +241,9 @@ class Lowering:
         name = marked("root", 0)
         guess = Term(Variable(INT64, name))
         mended = guess - cast(INT64, Term(_widened(operand)) < guess * guess)
-        return self._narrowed(Let(name, Cast(INT64, floor), mended.expr), root)
+        recipe = Let(name, Cast(INT64, floor), mended.expr)
+        self._roots[recipe] = root, operand, square.to_expr()
+        return self._narrowed(recipe, root)
 
 
 def _remainder_by_parts(atom: Mod) -> Polynomial | None:

@@ -207,9 +207,9 @@ class _Problem:
         self.lowering = Lowering(self.facts)
 
     def solve(self, condition: Expr) -> list[Piece]:
-        return [
-            self.solver.sets.pruned(p, self.facts) for p in self.solver.solve(condition, self.facts)
-        ]
+        pieces = self.solver.solve(condition, self.facts)
+        pieces = [p for p in pieces if not self.facts.proves(negation(p.contains(self.x)))]
+        return [self.solver.sets.pruned(piece, self.facts) for piece in pieces]
 
     def members(self, pieces: Iterable[Piece]) -> Expr:
         return any_of(piece.contains(self.x) for piece in pieces)

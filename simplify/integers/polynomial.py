@@ -45,10 +45,11 @@ class Polynomial:
     constant are computed in a sympy ring over their atoms.
     """
 
-    __slots__ = ("terms",)
+    __slots__ = ("_exact", "terms")
 
     def __init__(self, terms: Mapping[Monomial, int]) -> None:
         self.terms = {monomial: factor for monomial, factor in terms.items() if factor}
+        self._exact: Expr | None = None
 
     @staticmethod
     def constant(value: int) -> Polynomial:
@@ -180,7 +181,10 @@ class Polynomial:
 
     def to_expr(self, of_type: Type = EXACT) -> Expr:
         """Raises IRTypeError if a coefficient does not fit the type."""
-        return sum_of(self.summands(), of_type)
+        if of_type is not EXACT:
+            return sum_of(self.summands(), of_type)
+        self._exact = self._exact or sum_of(self.summands(), EXACT)
+        return self._exact
 
 
 def sum_of(summands: Iterable[tuple[Monomial, int]], of_type: Type) -> Expr:

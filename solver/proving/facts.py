@@ -27,13 +27,15 @@ from halide_ir.nodes import (
     constant_value,
 )  # fmt: skip
 from halide_ir.traversal import fold
-from halide_ir.types import EXACT, INT32
+from halide_ir.types import EXACT, INT32, Type
 from simplify.integers.exact import does_not_overflow, exact, number
 from simplify.integers.intervals import constant_bounds
 from simplify.logic import all_of
 from simplify.rewrite.knowledge import Knowledge
 from simplify.scope import Scope, writes_of
-from solver.proving.prover import Assumption, Prover
+from solver.proving.certificate import Certificate
+from solver.proving.prover import Prover, Wishes
+from solver.proving.script import Assumption
 from solver.proving.verdict import Proved, Verdict
 
 
@@ -49,6 +51,7 @@ class Facts(Knowledge):
     def __init__(self, budget: int | None = None) -> None:
         self.prover = Prover(budget)
         self.scope = Scope()
+        self.certificate: Certificate | None = None
         self._chain: Assumption | None = None
         self._definitions: dict[Node, Expr] = {}
         self._expanded: dict[Node, Expr] = {}
@@ -83,6 +86,25 @@ class Facts(Knowledge):
             return Proved()
         return self.prover.verdict(self._chain, self._expand(condition))
 
+    def certify(self, label: str, claim: Callable[[], Expr]) -> None:
+        """If a certificate is being made, add the obligation that the term is true here."""
+        if self.certificate and (term := claim()) is not TRUE:
+            self.certificate.add(label, self._chain, self._expand(term))
+
+    def example(
+        self, condition: Expr, variables: Sequence[Variable], wishes: Wishes = ()
+    ) -> dict[str, int] | None:
+        """Values of some free integer variables for which the facts and the term may hold.
+
+        It is a guess to be tried out: loads, and products in the facts, take what values they like.
+        """
+        expanded = [[self._expand(wish) for wish in options] for options in wishes]
+        unknowns = [exact(variable) for variable in variables]
+        values = self.prover.example(self._chain, self._expand(condition), unknowns, expanded)
+        return (
+            None if values is None else dict(zip([v.name for v in variables], values, strict=True))
+        )
+
     def holds(self, condition: Expr) -> bool:
         return self.proves(self.term(condition), nonlinear=True)
 
@@ -109,8 +131,7 @@ class Facts(Knowledge):
             inner._learn(lambda: exact(Not(test) if branch else test))
         elif isinstance(stmt, For):
             first, extent = inner._evaluate(stmt.min), inner._evaluate(stmt.extent)
-            variable = inner.scope.fresh(INT32, stmt.name)
-            inner.scope.look_through(stmt.name, variable)
+            variable = inner.define(stmt.name, INT32)
             inner.scope.clobber(writes_of(stmt.body))  # Earlier iterations have run.
             if stmt.kind.is_concurrent:
                 inner.scope.share(writes_of(stmt.body))
@@ -142,10 +163,12 @@ class Facts(Knowledge):
             inner._evaluate(expr)
         return inner
 
-    def symbol_for(self, term: Expr, variable: Variable) -> Variable:
-        """A new symbol, with the variable's name and type, that proofs take for the term."""
-        symbol = self.scope.fresh(variable.type, variable.name)
-        self._definitions[symbol] = term
+    def define(self, name: str, of_type: Type, term: Expr | None = None) -> Variable:
+        """Bind `name` to a new symbol, which proofs take for the term if there is one."""
+        symbol = self.scope.fresh(of_type, name)
+        self.scope.look_through(name, symbol)
+        if term:
+            self._definitions[symbol] = term
         return symbol
 
     def _evaluate(self, expr: Expr) -> Expr:
@@ -155,14 +178,10 @@ class Facts(Knowledge):
         return value
 
     def _bind(self, name: str, value: Expr) -> None:
-        if value.type.is_handle:
-            self.scope.look_through(name, self.scope.fresh(value.type, name))
-        elif value.type.lanes > 1 or constant_value(value) is not None:
+        if value.type.lanes > 1 or constant_value(value) is not None:
             self.scope.look_through(name, value)
         else:
-            symbol = self.scope.fresh(value.type, name)
-            self._definitions[symbol] = value
-            self.scope.look_through(name, symbol)
+            self.define(name, value.type, None if value.type.is_handle else value)
 
     def _learn(self, condition: Callable[[], Expr]) -> None:
         self._chain = Assumption(lambda: self._expand(condition()), self._chain)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
-from halide_ir.nodes import Cast, Expr, Load, Variable
+from halide_ir.nodes import TRUE, Expr, Load, Variable
+from halide_ir.term import Term
+from simplify.integers.exact import leaves_of
+from simplify.logic import all_of, negation
 from simplify.scope import name_of
-from solver.proving.encoding import Encoded, Encoder
+from solver.proving.script import Assumption, Script
 from solver.proving.verdict import Proved, Refuted, Unknown, Verdict
 
 DEFAULT_BUDGET = 300_000
@@ -19,6 +21,7 @@ _NONLINEAR_SHARE = 25
 """Nonlinear arithmetic succeeds soon or not at all, so an optional attempt gets this fraction."""
 
 _COUNTEREXAMPLE_SIZES = (1, 4, 16, 256, 65536)
+_OUT_OF_BUDGET = Unknown("the solver's budget ran out")
 
 
 def checked_budget(budget: int | None) -> int:
@@ -31,21 +34,12 @@ def checked_budget(budget: int | None) -> int:
     return budget
 
 
-@dataclass(eq=False)
-class Assumption:
-    """A link in a chain of facts. Chains share their beginnings, as scopes do."""
-
-    condition: Callable[[], Expr]
-    """Gives an exact condition. Most facts are never needed, so this is put off."""
-    parent: Assumption | None
-    depth: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.depth = self.parent.depth + 1 if self.parent else 0
+Wishes = Sequence[Sequence[Expr]]
+"""Conditions that are nice to have: for each subject in turn, alternatives from best to worst."""
 
 
 class Prover:
-    """Keeps Z3's assertion stack in step with the chain of facts of each question.
+    """Answers questions about exact conditions.
 
     It speaks SMT-LIB text, which costs a fraction of building terms through Z3's Python objects.
     Each prover has a Z3 context of its own, made on first use, so threads are independent.
@@ -55,103 +49,93 @@ class Prover:
         self.budget = checked_budget(budget)
         self.questions = 0
         self._context: Any = None
-        self._encoder = Encoder()
-        self._stack: list[tuple[Assumption | None, list[Encoded]]] = []
-        self._in_scope: dict[Encoded, None] = {}
-        self._pending: list[str] = []
+        self._script = Script()
 
     def proves(self, facts: Assumption | None, goal: Expr, *, nonlinear: bool = False) -> bool:
-        """Whether the exact condition follows. If need be, `nonlinear` multiplies out for real."""
-        terms = self._pose(facts, goal)
+        """Whether the goal follows. If need be, `nonlinear` multiplies out for real."""
+        script = self._script
+        terms = script.pose(facts, goal)
         proved = self._check() == "unsat"
         if not proved and nonlinear and any(term.product for term in terms):
             leaves = {term for term in terms if term.leaf}
-            self._interpret(t for t in self._in_scope if t.product and leaves & set(self._reach(t)))
+            script.multiply_out(
+                t for t in script.in_scope if t.product and leaves & set(script.reach(t))
+            )
             proved = self._check(max(self.budget // _NONLINEAR_SHARE, 1)) == "unsat"
-        self._pop(1)
+        script.pop()
         return proved
 
     def verdict(self, facts: Assumption | None, goal: Expr) -> Verdict:
         """As `proves` with all its means, and with a counterexample if there is one."""
-        terms = self._pose(facts, goal)
+        script = self._script
+        terms = script.pose(facts, goal)
         answer = self._check()
-        if answer != "unsat" and any(term.product for term in self._in_scope):
-            self._interpret(self._in_scope)
+        if answer != "unsat" and any(term.product for term in script.in_scope):
+            script.multiply_out(script.in_scope)
             answer = self._check()
-        verdict: Verdict
+        verdict: Verdict = Proved() if answer == "unsat" else _OUT_OF_BUDGET
         if answer == "sat":
-            verdict = self._refutation(terms)
-        else:
-            verdict = Proved() if answer == "unsat" else Unknown("the solver's budget ran out")
-        self._pop(1)
+            verdict = self._refutation(
+                [t.leaf for t in dict.fromkeys([*terms, *script.in_scope]) if t.leaf]
+            )
+        script.pop()
         return verdict
 
-    def _pose(self, facts: Assumption | None, goal: Expr) -> list[Encoded]:
-        """Assert the facts and, on a level of its own, the goal's negation. Returns its terms."""
-        missing = []
-        while facts and not (
-            facts.depth < len(self._stack) and self._stack[facts.depth][0] is facts
-        ):
-            missing.append(facts)
-            facts = facts.parent
-        self._pop(len(self._stack) - (facts.depth + 1 if facts else 0))
-        for fact in reversed(missing):
-            self._push(fact)
-            self._assert(self._encoder.encode(fact.condition()))
-        self._push(None)
-        encoded = self._encoder.encode(goal)
-        self._assert(encoded, "(assert (not {}))")
-        terms = self._reach(encoded)
-        for term in terms:
-            if term.hint:
-                self._assert(self._encoder.encode(term.hint))
-        return terms
+    def example(
+        self, facts: Assumption | None, condition: Expr, unknowns: Sequence[Expr], wishes: Wishes
+    ) -> list[int] | None:
+        """Values of some leaves for which the condition may hold. Products in facts are ignored."""
+        self._script.multiply_out(self._script.pose(facts, negation(condition)))
+        values = self._model(unknowns, wishes)
+        self._script.pop()
+        return values
 
-    def _push(self, fact: Assumption | None) -> None:
-        self._pending.append("(push 1)")
-        self._stack.append((fact, []))
+    def _refutation(self, unknowns: list[Expr]) -> Refuted | Unknown:
+        """A model refutes the goal only if the values of its leaves are free to be chosen."""
+        leaves = [leaf for unknown in unknowns for leaf in leaves_of(unknown)]
+        buffers = [leaf.buffer for leaf in leaves if isinstance(leaf, Load)]
+        for leaf in leaves:
+            is_free = (
+                isinstance(leaf, Load) and buffers.count(leaf.buffer) == 1 and not leaf.predicate
+            )
+            if not (is_free or isinstance(leaf, Variable)):
+                return Unknown(f"the solver does not model {leaf}")
+        numbers = [Term(unknown) for unknown in unknowns if not unknown.type.is_bool]
+        small = [
+            all_of(((n >= -size) & (n <= size)).expr for n in numbers)
+            for size in _COUNTEREXAMPLE_SIZES
+        ]
+        values = self._model(unknowns, [small]) if unknowns else []
+        if values is None:
+            return _OUT_OF_BUDGET
+        names = [name_of(leaf.name) if isinstance(leaf, Variable) else str(leaf) for leaf in leaves]
+        return Refuted(dict(sorted(zip(names, values, strict=True))))
 
-    def _pop(self, levels: int) -> None:
-        for _ in range(levels):
-            for term in self._stack.pop()[1]:
-                del self._in_scope[term]
-        if levels:
-            self._pending.append(f"(pop {levels})")
+    def _model(self, unknowns: Sequence[Expr], wishes: Wishes) -> list[int] | None:
+        """Of what is asserted, with as many of the wishes as can be had."""
+        script, answer, granted = self._script, None, 0
+        query = f"(get-value ({' '.join(map(script.declare, unknowns))}))"
 
-    def _assert(self, condition: Encoded, command: str = "(assert {})") -> None:
-        """Assert it, with the axioms of those of its terms that are new to this scope."""
-        assertions, declarations = [command.format(condition.text)], []
-        todo = [condition]
-        while todo:
-            term = todo.pop()
-            if term not in self._in_scope:
-                self._in_scope[term] = None
-                self._stack[-1][1].append(term)
-                todo += term.parts
-                if term.declaration:
-                    declarations.append(term.declaration)
-                for axiom in term.axioms:
-                    if isinstance(axiom, Expr):
-                        todo.append(self._encoder.encode(axiom))
-                        axiom = todo[-1].text
-                    assertions.append(f"(assert {axiom})")
-        self._pending += [text for _, text in sorted(declarations)] + assertions
+        def grant(wish: Expr) -> bool:
+            nonlocal answer, granted
+            script.push()
+            script.assume(wish)
+            if self._check() != "sat":
+                script.pop()
+                return False
+            answer, granted = self._send(query) if unknowns else "", granted + 1
+            return True
 
-    def _reach(self, root: Encoded) -> list[Encoded]:
-        """The terms that `root` depends on, through axioms too."""
-        found = {root: None}
-        todo = [root]
-        while todo:
-            term = todo.pop()
-            axioms = [self._encoder.encode(a) for a in term.axioms if isinstance(a, Expr)]
-            for part in [*term.parts, *axioms]:
-                if part not in found:
-                    found[part] = None
-                    todo.append(part)
-        return list(found)
-
-    def _interpret(self, terms: Iterable[Encoded]) -> None:
-        self._pending += [f"(assert {term.product})" for term in terms if term.product]
+        if not grant(all_of(options[0] for options in wishes)) and grant(TRUE):
+            for options in wishes:
+                any(map(grant, options))
+        script.pop(granted)
+        if answer is None:
+            return None
+        found = re.findall(r"\(t\d+ (\(- )?(\d+|true|false)", answer)
+        return [
+            int(v == "true") if v.isalpha() else -int(v) if minus else int(v) for minus, v in found
+        ]
 
     def _check(self, budget: int | None = None) -> str:
         self.questions += 1
@@ -165,39 +149,7 @@ class Prover:
 
         # The limit is lifted between checks, as a `push` that runs into it is an error.
         limit = "(set-option :reproducible-resource-limit {})"
-        script = "\n".join([*self._pending, limit.format(budget), command, limit.format(0)])
-        self._pending.clear()
+        text = "\n".join([*self._script.commands, limit.format(budget), command, limit.format(0)])
+        self._script.commands.clear()
         self._context = self._context or z3.Context()
-        return str(z3.Z3_eval_smtlib2_string(self._context.ref(), script)).strip()
-
-    def _refutation(self, goal_terms: list[Encoded]) -> Refuted | Unknown:
-        """A model refutes the goal only if the values of its leaves are free to be chosen."""
-        terms = [term for term in dict.fromkeys([*goal_terms, *self._in_scope]) if term.leaf]
-        leaves = [
-            t.leaf.value if isinstance(t.leaf, Cast) and t.leaf.type.bits == 0 else t.leaf
-            for t in terms
-        ]
-        buffers = [leaf.buffer for leaf in leaves if isinstance(leaf, Load)]
-        for leaf in leaves:
-            is_free_load = isinstance(leaf, Load) and buffers.count(leaf.buffer) == 1
-            if not (isinstance(leaf, Variable) or (is_free_load and leaf.predicate is None)):  # type: ignore[union-attr]
-                return Unknown(f"the solver does not model {leaf}")
-        if not terms:
-            return Refuted()
-        query = f"(get-value ({' '.join(term.text for term in terms)}))"
-        model = self._send(query)
-        numbers = [term.text for term in terms if term.leaf and not term.leaf.type.is_bool]
-        for size in _COUNTEREXAMPLE_SIZES:
-            self._push(None)
-            self._pending += [f"(assert (<= (- {size}) {name} {size}))" for name in numbers]
-            smaller = self._check() == "sat"
-            model = self._send(query) if smaller else model
-            self._pop(1)
-            if smaller:
-                break
-        found = re.findall(r"\(t\d+ (\(- )?(\d+|true|false)", model)
-        values = [
-            int(v == "true") if v.isalpha() else -int(v) if minus else int(v) for minus, v in found
-        ]
-        names = [name_of(leaf.name) if isinstance(leaf, Variable) else str(leaf) for leaf in leaves]
-        return Refuted(dict(sorted(zip(names, values, strict=True))))
+        return str(z3.Z3_eval_smtlib2_string(self._context.ref(), text)).strip()

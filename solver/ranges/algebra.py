@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
-from functools import reduce
 
 from halide_ir.bindings import free_variables
 from halide_ir.nodes import (
@@ -33,9 +33,11 @@ from simplify.integers.polynomial import Polynomial
 from simplify.logic import all_of, any_of, negation
 
 ZERO, ONE = Polynomial.constant(0), Polynomial.constant(1)
+_CACHE_SIZE = 4096
 Extremum = type[Min] | type[Max]
 
 
+@functools.lru_cache(maxsize=_CACHE_SIZE)
 def polynomial(term: Expr) -> Polynomial:
     """Keeps products as they are written: they read better, and overflow less, that way."""
     return Polynomial.in_variable(term, None)
@@ -65,8 +67,14 @@ def _sides(gap: Polynomial) -> tuple[Polynomial, Polynomial]:
     return -rest, high
 
 
+@functools.lru_cache(maxsize=_CACHE_SIZE)
 def at_most(a: Polynomial, b: Polynomial) -> Expr:
     gap = b - a
+    for sign in (1, -1):  # A quotient against a constant is its numerator against another.
+        quotient = lone_atom(gap * sign)
+        if isinstance(quotient, Div) and (divisor := polynomial(quotient.b).value or 0) > 0:
+            gap = polynomial(quotient.a) * sign + gap.offset * divisor + (divisor - 1) * (sign < 0)
+            break
     if gap.content > 1:
         gap = floor_div(gap, Polynomial.constant(gap.content))
     is_strict = gap.offset == -1
@@ -169,7 +177,7 @@ def extremum(kind: Extremum, values: Iterable[Polynomial]) -> Polynomial:
     ordered = sorted(best.values(), key=lambda value: value.value is not None)
     if len(ordered) == 1:
         return ordered[0]
-    return _atom(reduce(kind, [value.to_expr() for value in ordered]))
+    return _atom(functools.reduce(kind, [value.to_expr() for value in ordered]))
 
 
 def least(*values: Polynomial) -> Polynomial:

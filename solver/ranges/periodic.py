@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,7 +33,13 @@ from solver.ranges.algebra import (
     remainder,
     replaced,
 )  # fmt: skip
-from solver.ranges.phase import MAX_TABULATED_PERIOD, Phase, from_residues
+from solver.ranges.phase import (
+    MAX_TABULATED_PERIOD,
+    MAX_TRIED_RESIDUES,
+    Phase,
+    from_residues,
+    searched_stride,
+)
 from solver.ranges.piece import EVERYTHING, Piece
 from solver.ranges.sets import Pieces
 
@@ -65,8 +72,8 @@ def solve_periodic(
     if mentions(start, solver.name) or len(slopes) != 1 or mentions(slopes[0], solver.name):
         return _simplify_argument(solver, comparison, atom, argument, modulus, facts)
     slope = slopes[0].value
-    if slope is None or (modulus.value is None and abs(slope) != 1):
-        return solver.give_up(comparison)
+    if slope is None:
+        return _by_residue_of_slope(solver, comparison, atom, slopes[0], start, facts)
     if (common := math.gcd(slope, modulus.offset)) > 1 and modulus.value:
         step = Polynomial.constant(common)
         inner = solver.domain.variable * (slope // common) + floor_div(start, step)
@@ -128,6 +135,23 @@ def _of_residues(
     return [Piece(phase=phase)] if phase else solver.give_up(comparison, solving.Obstacle.TOO_LARGE)
 
 
+def _by_residue_of_slope(
+    solver: Solver, comparison: Expr, atom: Mod, slope: Polynomial, start: Polynomial, facts: Facts
+) -> Pieces:
+    """An unknown coefficient matters only by its remainder, of which a small modulus has few."""
+    x, modulus = solver.domain.variable, polynomial(atom.b)
+    if not 0 < (modulus.value or 0) <= MAX_TRIED_RESIDUES or not solver.is_usable(slope.to_expr()):
+        return solver.give_up(comparison)
+    cases = []
+    for residue in range(modulus.offset):
+        excess = slope - floor_div(slope, modulus) * modulus - residue
+        solver.sets.lemmas.append(sign_of_product(excess.to_expr(), x.to_expr()))
+        known = replaced(comparison, atom, remainder(x * residue + start, modulus).to_expr())
+        test = equal(remainder(slope, modulus), Polynomial.constant(residue))
+        cases.append((test, functools.partial(solver.solve, known)))
+    return solver.by_cases(cases, facts)
+
+
 def _simplify_argument(
     solver: Solver,
     comparison: Expr,
@@ -164,7 +188,7 @@ def _simplify_argument(
 
 @dataclass
 class _Remainder:
-    """`(slope*x + start) % modulus`, where the slope has an inverse."""
+    """`(slope*x + start) % modulus`. If the modulus is a constant, the slope is prime to it."""
 
     solver: Solver
     slope: int
@@ -209,6 +233,8 @@ class _Remainder:
         x, period = self.solver.domain.variable, self.modulus.value
         if (nonempty := at_most(ONE, width)) is FALSE:
             return []
+        if not period and abs(self.slope) != 1:
+            return self._scaled_stride(comparison, low, width)
         inverse = pow(self.slope, -1, period) if period else self.slope
         offset = (low - self.start) * inverse
         if period and abs(self.slope) != 1 and width != ONE:
@@ -228,3 +254,18 @@ class _Remainder:
             self.solver.sets.lemmas.append(remainders_add(*terms))
         phase = Phase(self.modulus, offset, ((0, width),), self.is_positive)
         return [Piece(phase=phase).guarded(nonempty)]
+
+    def _scaled_stride(self, comparison: Expr, low: Polynomial, width: Polynomial) -> Pieces:
+        """With an unknown modulus, the slope may have no inverse, so search for the solution."""
+        x, scale, lemmas = self.solver.domain.variable, abs(self.slope), self.solver.sets.lemmas
+        if width != ONE or scale > MAX_TRIED_RESIDUES:
+            return self.solver.give_up(comparison)
+        offset = (low - self.start) * (self.slope // scale)
+        argument = x * self.slope + self.start
+        other = low if self.slope > 0 else argument
+        lemmas.append(
+            remainders_add(*[v.to_expr() for v in (x * scale - offset, other, self.modulus)])
+        )
+        multiples = Phase(Polynomial.constant(scale), ZERO)
+        phase, exists = searched_stride(x, scale, multiples, Phase(self.modulus, offset), lemmas)
+        return [Piece(phase=phase).guarded(exists)]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from halide_ir.nodes import FALSE, TRUE, Expr
 from simplify.integers.polynomial import Polynomial
 from simplify.logic import all_of, any_of
-from solver.proving.lemmas import remainders_add
+from solver.proving.lemmas import common_stride, remainders_add
 from solver.ranges.algebra import (
     ONE,
     ZERO,
@@ -20,12 +20,14 @@ from solver.ranges.algebra import (
     floor_div,
     greatest,
     least,
+    polynomial,
     product,
     reduced,
     remainder,
 )  # fmt: skip
 
 MAX_TABULATED_PERIOD = 512
+MAX_TRIED_RESIDUES = 8
 _MAX_RUNS = 8
 
 
@@ -176,7 +178,20 @@ def intersection(
             return stride, other.contains(stride.offset)
     if a.is_stride and b.is_stride and a.modulus.value and b.modulus.value:
         return _chinese_remainder(a, b)
+    for fixed, other in ((a, b), (b, a)):
+        if a.is_stride and b.is_stride and (fixed.modulus.value or math.inf) <= MAX_TRIED_RESIDUES:
+            return searched_stride(x, 1, fixed, other, lemmas)
     return None
+
+
+def searched_stride(
+    x: Polynomial, scale: int, fixed: Phase, other: Phase, lemmas: list[Expr]
+) -> tuple[Phase, Expr]:
+    """The `x` for which `scale*x` is in two strides, of which only the first has a small period."""
+    terms = (value.to_expr() for value in (fixed.offset, other.modulus, other.offset))
+    stride = common_stride(x.to_expr(), scale, fixed.modulus.offset, *terms)
+    lemmas.append(stride.lemma)
+    return Phase(polynomial(stride.period), polynomial(stride.offset)), stride.exists
 
 
 def _chinese_remainder(a: Phase, b: Phase) -> tuple[Phase, Expr]:

@@ -21,7 +21,7 @@ from unittest import mock
 import halide as hl
 import numpy as np
 
-import trim_noops
+from trim_noops import halide_plugin
 from tests.corpus.pipelines import CPU_CASES, Case
 from tests.corpus.pipelines.case import assert_same_outputs
 from tests.corpus.pipelines.sizes import SIZES
@@ -65,14 +65,14 @@ def timed(action):
 def compile_once(name, keywords):
     """Returns the seconds taken, the callable, and what the pass got and gave, if it ran."""
     case, programs = Case(name, large=True), []
-    trim_no_ops = trim_noops.trim_no_ops
+    trim = halide_plugin.trim_program
 
     def watched(program, **options):
-        programs[:] = program, trim_no_ops(program, **options)
+        programs[:] = program, trim(program, **options)
         return programs[1]
 
     if keywords is not None:
-        with mock.patch.object(trim_noops, "trim_no_ops", watched):
+        with mock.patch.object(halide_plugin, "trim_program", watched):
             enable(case.pipeline, **keywords)
     with warnings.catch_warnings(record=True) as failures:
         warnings.simplefilter("always", RuntimeWarning)

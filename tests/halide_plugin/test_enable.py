@@ -8,6 +8,7 @@ import halide as hl
 import pytest
 
 import trim_noops
+from trim_noops import halide_plugin
 from tests.corpus.pipelines import CPU_CASES, GPU_TARGETS, Case
 from tests.corpus.pipelines.case import assert_same_outputs
 from trim_noops.halide_plugin import enable
@@ -21,15 +22,15 @@ def stock_results(name):
 @pytest.fixture
 def changes(monkeypatch):
     """For each statement that Halide hands to the pass, whether the pass changed it."""
-    trim_no_ops, changed = trim_noops.trim_no_ops, []
+    trim, changed = halide_plugin.trim_program, []
 
     def watched(program, **keywords):
-        trimmed = trim_no_ops(program, **keywords)
+        trimmed = trim(program, **keywords)
         if program.stmts:
             changed.append(trimmed is not program)
         return trimmed
 
-    monkeypatch.setattr(trim_noops, "trim_no_ops", watched)
+    monkeypatch.setattr(halide_plugin, "trim_program", watched)
     return changed
 
 

@@ -6,10 +6,12 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-import trim_noops
 from halide_ir import Block, Expr
 from trim_noops.halide_plugin.library import PluginUnavailableError
 from trim_noops.halide_plugin.lowering import set_lowering_pass
+from trim_noops.trace import Trace
+from trim_noops.trimming.options import Options, as_tuple
+from trim_noops.trimming.program import trim_program
 
 __all__ = ["PluginUnavailableError", "enable"]
 
@@ -19,27 +21,26 @@ def enable(
     *,
     exact: bool = False,
     drop_prints: bool = False,
-    assume: Iterable[Expr | str] = (),
+    assume: str | Expr | Iterable[str | Expr] = (),
     budget: int | None = None,
-    trace: trim_noops.Trace | None = None,
+    trace: Trace | None = None,
 ) -> None:
     """Trim the loops of a `halide.Pipeline` whenever it is compiled, just in time or ahead of it.
 
-    The keywords are those of `trim_no_ops`. `assume` refers to scalar parameters by name, and
+    The keywords are those of `trim_no_ops`. `assume` names scalar parameters or lets such as `in.extent.0`, and
     `trace` is filled in when Halide compiles. A second call replaces the keywords of the first.
     If trimming fails, Halide goes on with its own statement, and there is a RuntimeWarning.
 
     The first call on a machine builds a small C++ library, and keeps it in `$TRIM_NOOPS_CACHE`
     or else the user's cache folder. Raises PluginUnavailableError if that cannot be done.
     """
-    if trace is not None and not isinstance(trace, trim_noops.Trace):
-        raise TypeError(f"trace must be a trim_noops.Trace, not a {type(trace).__name__}")
-    trim = functools.partial(
-        trim_noops.trim_no_ops,
+    options = Options(
         exact=exact,
         drop_prints=drop_prints,
-        assume=(assume,) if isinstance(assume, Expr | str) else tuple(assume),
+        assume=as_tuple(assume),
         budget=budget,
+        follows_halide=True,
     )
+    trim = functools.partial(trim_program, options=options, trace=trace)
     trim(Block())  # Bad keywords fail here, where they can still be raised.
-    set_lowering_pass(pipeline, functools.partial(trim, trace=trace))
+    set_lowering_pass(pipeline, trim)

@@ -9,7 +9,6 @@ from halide_ir.bindings import free_variables, transform
 from halide_ir.nodes import (
     TRUE,
     Block,
-    Cast,
     Div,
     Expr,
     For,
@@ -20,7 +19,7 @@ from halide_ir.nodes import (
     Variable,
 )  # fmt: skip
 from halide_ir.traversal import walk
-from halide_ir.types import EXACT, INT32
+from halide_ir.types import INT32
 from simplify.integers.exact import exact, leaves_of
 from simplify.integers.intervals import exact_operands
 from simplify.integers.polynomial import Polynomial
@@ -40,7 +39,7 @@ from solver.ranges.algebra import (
 from solver.ranges.ordering import Range, tightened
 from solver.ranges.piece import Domain
 from solver.ranges.solving import Obstacle, Unsolved
-from trim_noops.trimming.emission import Emitter, Site
+from trim_noops.trimming.emission import Emitter
 
 
 class Chunks(NamedTuple):
@@ -70,22 +69,20 @@ def in_chunks(emitter: Emitter, chunks: Chunks, facts: Facts, inside: Scope) -> 
         Polynomial.of((end + chunks.shift).to_expr()) for end in (domain.first, domain.last)
     )
     is_positive = at_most(ONE, size)
-    test = (
-        Site(emitter, facts).lowering.condition(is_positive)
-        if not facts.proves(is_positive)
-        else TRUE
-    )
-    facts = facts.given(is_positive)
+    test = emitter.site(facts).condition(is_positive) if not facts.proves(is_positive) else TRUE
+    site = emitter.site(facts.given(is_positive))
 
     names = emitter.name("chunk"), emitter.name("within")
-    chunk, within = (Polynomial.atom(Cast(EXACT, facts.scope.fresh(INT32, name))) for name in names)
+    chunk, within = map(site.counter, names)
     outer = Domain(chunk, floor_div(low, size), ceil_div(high + 1, size) - 1)
     factors = [chunk, chunk - outer.first, outer.last - chunk, outer.first, outer.last]
-    facts = facts.given(*[sign_of_product(size.to_expr(), factor.to_expr()) for factor in factors])
+    facts = site.facts.given(
+        *[sign_of_product(size.to_expr(), factor.to_expr()) for factor in factors]
+    )
     in_chunk = facts.given(outer.membership)
     start = chunk * size
     inner = Domain(within, greatest(low - start, ZERO), least(high - start, size - 1))
-    position = Site(emitter, in_chunk.given(inner.membership)).int32(start + within - chunks.shift)
+    position = emitter.site(in_chunk.given(inner.membership)).int32(start + within - chunks.shift)
 
     body = _with_chunk_names(loop, inside, domain.variable + chunks.shift, size, names)
     if loop.name in free_variables(body):

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from halide_ir.bindings import free_variables, marked, splice, substitute, unmarked
+from halide_ir.bindings import free_variables, splice, substitute
 from halide_ir.nodes import (
     EMPTY,
     TRUE,
-    Add,
     And,
     Block,
     Call,
-    Cast,
     Div,
     Expr,
     For,
@@ -26,17 +24,15 @@ from halide_ir.nodes import (
     Mod,
     Select,
     Stmt,
-    Sub,
     Variable,
 )  # fmt: skip
 from halide_ir.text.dialect import extent_from_max
 from halide_ir.traversal import walk
 from halide_ir.types import EXACT, INT32
-from simplify.integers.exact import fits
 from simplify.integers.intervals import exact_operands
 from simplify.integers.polynomial import Polynomial
 from simplify.logic import all_of, implies, operands_of
-from solver.lowering import Lowering, NotComputable, cost
+from solver.lowering import NotComputable, cost
 from solver.proving.facts import Facts
 from solver.proving.lemmas import sign_of_product
 from solver.ranges.algebra import (
@@ -53,66 +49,33 @@ from solver.ranges.algebra import (
 from solver.ranges.ordering import Range
 from solver.ranges.phase import Phase
 from solver.ranges.piece import Domain
+from trim_noops.trimming.hoisting import hoisted
+from trim_noops.trimming.site import Site, Writer
 
 Wrap = Callable[[Block], Stmt]
 """Puts a body into the loop that was written for a range."""
 
 
-@dataclass
-class Site:
-    """A place in the new code, at which lets can be added."""
-
-    emitter: Emitter
-    facts: Facts
-
-    def __post_init__(self) -> None:
-        self.lets: list[Stmt] = []
-        self.learn()
-
-    def learn(self, *conditions: Expr) -> None:
-        self.facts = self.facts.given(*conditions)
-        self.lowering = Lowering(self.facts, allows_int64=self.emitter.allows_int64)
-
-    def fits(self, value: Polynomial) -> bool:
-        return self.facts.proves(fits(value.to_expr(), INT32), nonlinear=True)
-
-    def int32(self, value: Polynomial) -> Expr:
-        lowered = self.lowering.number(value)
-        if lowered.type is not INT32:
-            raise NotComputable(value.to_expr())
-        return lowered
-
-    def named(self, value: Polynomial, role: str) -> Polynomial:
-        """`value`, held in a let unless it is as short as a name would be."""
-        lowered = self.lowering.number(value)
-        if lowered.size <= 3 and isinstance(lowered, Variable | IntImm | Add | Sub):
-            return value
-        variable = Variable(lowered.type, self.emitter.name(role))
-        self.lets.append(LetStmt(variable.name, lowered))
-        return Polynomial.atom(Cast(EXACT, self.facts.symbol_for(value.to_expr(), variable)))
-
-
 class Emitter:
     """Writes the replacement of one loop. Its methods raise NotComputable if they cannot."""
 
-    def __init__(
-        self, loop: For, domain: Domain, serials: Iterator[int], *, allows_int64: bool, dialect: str
-    ) -> None:
-        self.loop, self.domain, self.allows_int64 = loop, domain, allows_int64
-        self._serials, self._dialect = serials, dialect
+    def __init__(self, loop: For, domain: Domain, writer: Writer, *, allows_int64: bool) -> None:
+        self.loop, self.domain, self.writer = loop, domain, writer
+        self._allows_int64, self._dialect = allows_int64, writer.dialect
         self._roles: Counter[str] = Counter()
         self._has_bounds = True
 
     def name(self, role: str) -> str:
         self._roles[role] += 1
         suffix = self._roles[role] if self._roles[role] > 1 else ""
-        return marked(f"{unmarked(self.loop.name)}.{role}{suffix}", next(self._serials))
+        return self.writer.name(self.loop.name, f"{role}{suffix}")
+
+    def site(self, facts: Facts) -> Site:
+        return Site(self.writer, self.loop.name, facts, allows_int64=self._allows_int64)
 
     def for_loop(self, loop: For, domain: Domain) -> Emitter:
         """An emitter for a new loop, which has no bounds yet."""
-        other = Emitter(
-            loop, domain, self._serials, allows_int64=self.allows_int64, dialect=self._dialect
-        )
+        other = Emitter(loop, domain, self.writer, allows_int64=self._allows_int64)
         other._has_bounds = False
         return other
 
@@ -122,17 +85,20 @@ class Emitter:
         """Gives the function that makes the new code from one body for each range."""
         guards = [operands_of(And, range_.guard) for range_ in ranges]
         shared = [guard for guard in guards[0] if all(guard in others for others in guards)]
-        site = Site(self, facts)
+        site = self.site(facts)
         tests = []
         for condition in [*preconditions, all_of(shared)]:
             if condition is not TRUE:
-                tests.append(site.lowering.condition(condition))
+                tests.append(site.condition(condition))
                 site.learn(condition)
         ranges = [
             replace(range_, guard=all_of(guard for guard in own if guard not in shared))
             for range_, own in zip(ranges, guards, strict=True)
         ]
-        wraps = [self._range(range_, site.facts) for range_ in _with_shared_terms(ranges, site)]
+        wraps = [
+            self._range(range_, site.facts)
+            for range_ in _with_shared_terms(ranges, site, self.name)
+        ]
 
         def assemble(bodies: Sequence[Block]) -> Block:
             loops = [
@@ -146,10 +112,11 @@ class Emitter:
         return assemble
 
     def _range(self, range_: Range, facts: Facts) -> Wrap:
-        site = Site(self, facts)
-        test = site.lowering.condition(range_.guard)
+        site = self.site(facts)
+        test = site.condition(range_.guard)
         site.learn(range_.guard)
-        if range_.first == range_.last and not range_.phase and self.loop.kind is LoopKind.SERIAL:
+        is_point = range_.first == range_.last and not range_.phase
+        if is_point := is_point and self.loop.kind is LoopKind.SERIAL:
             position = LetStmt(self.loop.name, site.int32(range_.first))
             wrap: Wrap = functools.partial(_with_let, position)
         elif range_.phase:
@@ -158,7 +125,10 @@ class Emitter:
             wrap = self._dense(range_, site)
 
         def with_lets(body: Block) -> Stmt:
-            block = splice([*site.lets, wrap(body)])
+            lets, body = (
+                ([], body) if is_point else hoisted(self.loop, body, site.facts, self.writer)
+            )
+            block = splice([*site.lets, *lets, wrap(body)])
             return block if test is TRUE else If(test, block)
 
         return with_lets
@@ -202,7 +172,11 @@ class Emitter:
         starts += [least(first, highest), greatest(least(first, highest), lowest - 1)]
         for candidate in filter(site.fits, starts):
             kept, roles = len(site.lets), self._roles.copy()
-            start = candidate if candidate == domain.first else site.named(candidate, "first")
+            start = (
+                candidate
+                if candidate == domain.first
+                else site.named(candidate, lambda: self.name("first"))
+            )
             counts = [end - start, end - first, greatest(end - start, ZERO)]
             counts += [greatest(end, start) - start, greatest(end - first, ZERO)]
             counts += [greatest(least(end, limit), start) - start]
@@ -223,10 +197,12 @@ class Emitter:
     def _periodic(self, range_: Range, phase: Phase, site: Site) -> Wrap:
         start, length = self._start_and_count(range_, site)
         if phase.modulus.value is None:
-            period = site.named(phase.period, "period")
+            period = site.named(phase.period, lambda: self.name("period"))
             phase = replace(phase, modulus=period, is_positive=True)
         if phase.is_stride:
-            skipped = site.named(remainder(phase.offset - start, phase.modulus), "skip")
+            skipped = site.named(
+                remainder(phase.offset - start, phase.modulus), lambda: self.name("skip")
+            )
             count = floor_div(length - skipped - 1, phase.modulus) + 1
 
             def position(step: Polynomial, inner: Site) -> Polynomial:
@@ -234,9 +210,11 @@ class Emitter:
 
         else:
             if phase.count.value is None:
-                phase = replace(phase, runs=((0, site.named(phase.count, "width")),))
-            into = site.named(phase.position(start), "phase")
-            before = site.named(phase.rank(into), "skip")
+                phase = replace(
+                    phase, runs=((0, site.named(phase.count, lambda: self.name("width"))),)
+                )
+            into = site.named(phase.position(start), lambda: self.name("phase"))
+            before = site.named(phase.rank(into), lambda: self.name("skip"))
             count = phase.rank(into + length) - before
             site.learn(*_rank_lemmas(phase, into + length))
 
@@ -263,8 +241,8 @@ class Emitter:
         is_launch = loop.kind is LoopKind.GPU_BLOCK
         counter = loop.name if is_launch else self.name("step")
         name = self.name("shifted") if is_launch else loop.name
-        step = Polynomial.atom(Cast(EXACT, site.facts.scope.fresh(INT32, counter)))
-        inner = Site(self, site.facts.given(at_most(ZERO, step), at_most(step + 1, count)))
+        step = site.counter(counter)
+        inner = self.site(site.facts.given(at_most(ZERO, step), at_most(step + 1, count)))
         value = position(step, inner)
         inner.learn(at_most(bounds.first, value), at_most(value, bounds.last))
         let, extent = LetStmt(name, inner.int32(value)), self._extent(ZERO, count, site)
@@ -296,7 +274,9 @@ def _member_lemmas(phase: Phase, rank: Polynomial) -> list[Expr]:
     return [sign_of_product(periods, part.to_expr()) for part in (phase.count, phase.period)]
 
 
-def _with_shared_terms(ranges: Sequence[Range], site: Site) -> Sequence[Range]:
+def _with_shared_terms(
+    ranges: Sequence[Range], site: Site, name: Callable[[str], str]
+) -> Sequence[Range]:
     """The ranges with each root, and each costly term that they repeat, held in a let."""
     for _ in range(16):
         terms = [term for range_ in ranges for term in _terms_of(range_)]
@@ -314,7 +294,7 @@ def _with_shared_terms(ranges: Sequence[Range], site: Site) -> Sequence[Range]:
             break
         term = min(costly, key=lambda term: term.size)
         role = {Call: "radius", Div: "quotient", Mod: "remainder", Select: "limit"}[type(term)]
-        symbol = site.named(polynomial(term), role).to_expr()
+        symbol = site.named(polynomial(term), functools.partial(name, role)).to_expr()
         if symbol is term:
             break
         ranges = [_substituted(range_, term, symbol) for range_ in ranges]

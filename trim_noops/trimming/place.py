@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Self
 
+from halide_ir.bindings import unmarked
 from halide_ir.nodes import Block, Expr, For, LetStmt, LoopKind, Node, Stmt, Trait
 from halide_ir.traversal import fold
 from simplify.memo import Memo
@@ -35,6 +36,7 @@ class Place(Facts):
     host: Scope | None = None
     """In a GPU kernel: the scope at its launch."""
     is_in_thread = False
+    _loop_name = ""
     loop_index = 0
     """How many loops of the input come before this place."""
     decided: list[Expr] | None = None
@@ -57,8 +59,11 @@ class Place(Facts):
 
     def holds(self, condition: Expr) -> bool:
         is_true = super().holds(condition)
-        if is_true and self.decided is not None:
-            self.decided.append(condition)
+        if is_true:
+            label = f"{self._loop_name}: a guard, min, max or select that was removed is decided"
+            self.certify(label, lambda: self.term(condition))
+            if self.decided is not None:
+                self.decided.append(condition)
         return is_true
 
     def passing(self, stmt: Stmt) -> None:
@@ -73,6 +78,7 @@ class Place(Facts):
         inner.loop_index += isinstance(stmt, For) + sum(map(count_loops, blocks[:branch]))
         if isinstance(stmt, For):
             inner._bound(stmt.name)
+            inner._loop_name = unmarked(stmt.name)
             inner.device = stmt.device or self.device
             inner.is_in_thread |= stmt.kind in (LoopKind.GPU_THREAD, LoopKind.GPU_LANE)
             if stmt.kind.is_gpu and self.host is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from halide_ir.bindings import unmarked
 from halide_ir.nodes import TRUE, Expr, For, LoopKind
 from simplify.integers.exact import exact
 from simplify.integers.polynomial import Polynomial
@@ -14,7 +15,7 @@ from solver.proving.facts import Facts
 from solver.proving.verdict import Proved, Verdict
 from solver.ranges.algebra import ONE, at_most, greatest, least, polynomial
 from solver.ranges.ordering import Range, ordered_ranges, range_of, tightened
-from solver.ranges.piece import Domain, Piece
+from solver.ranges.piece import EVERYTHING, Domain, Piece
 from solver.ranges.projection import Projection, is_inhabited, with_witnesses
 from solver.ranges.solving import Obstacle, Solver, Unsolved
 from trim_noops.trimming.availability import Availability, Entry, FirstIteration
@@ -22,7 +23,7 @@ from trim_noops.trimming.liveness import Liveness
 from trim_noops.trimming.place import Place
 
 _MAX_ROUNDS = 3
-_MAX_GUARD_SIZE = 100
+_MAX_GUARD_SIZE = 150
 
 
 class Allowance(NamedTuple):
@@ -135,16 +136,12 @@ class Planner:
         return cover, available.awaits_entry and not (is_launch and place.host)
 
     def _worth_testing(self, piece: Piece, allowance: Allowance) -> Piece:
-        """Without the guards that would be long to read, or only say that an inner loop runs."""
-        idle = (
-            []
-            if allowance.tests_for_empty_loops or piece.lowers or piece.uppers or piece.phase
-            else self._inner_loops_run
-        )
-        return replace(
-            piece,
-            guards=tuple(g for g in piece.guards if g.size <= _MAX_GUARD_SIZE and g not in idle),
-        )
+        """Without guards that are long to read, or a cut that only tests whether inner loops run."""
+        if not allowance.tests_for_empty_loops and piece == Piece(
+            tuple(guard for guard in piece.guards if guard in self._inner_loops_run)
+        ):
+            return EVERYTHING
+        return replace(piece, guards=tuple(g for g in piece.guards if g.size <= _MAX_GUARD_SIZE))
 
     def _entry_of(self, cover: Piece, facts: Facts) -> Entry:
         whole = range_of(cover, self.domain)
@@ -173,23 +170,31 @@ class Planner:
             Range(first, least(greatest(range_.last, first), domain.last)), domain, facts
         )
 
-    def _prove(self, plan: Plan) -> Verdict:
-        """Every live iteration is in a range, and the ranges are in order within the old loop."""
+    def _obligations(self, plan: Plan) -> tuple[Facts, dict[str, Expr]]:
         x, ranges = self.domain.variable, plan.ranges
-        if not plan.preconditions and is_whole(ranges, self.domain):
-            return Proved()
-        entered = all_of(plan.preconditions)
+        entered, in_loop = all_of(plan.preconditions), self.domain.membership
         kept = all_of([entered, any_of(range_.contains(x) for range_ in ranges)])
         in_order = [a.precedes(b) for index, a in enumerate(ranges) for b in ranges[index + 1 :]]
-        facts = plan.facts.given(*self.projection.lemmas, *plan.lemmas)
-        for claim in (
-            implies(all_of([self.domain.membership, self._live]), kept),
-            implies(kept, self.domain.membership),
-            implies(entered, all_of(in_order)),
-        ):
+        return plan.facts.given(*self.projection.lemmas, *plan.lemmas), {
+            "no dropped iteration is live": implies(all_of([in_loop, self._live]), kept),
+            "the ranges lie within the old loop": implies(kept, in_loop),
+            "the ranges are ordered and disjoint": implies(entered, all_of(in_order)),
+        }
+
+    def _prove(self, plan: Plan) -> Verdict:
+        if not plan.preconditions and is_whole(plan.ranges, self.domain):
+            return Proved()
+        facts, claims = self._obligations(plan)
+        for claim in claims.values():
             if not facts.proves(claim) and not (verdict := facts.verdict(claim)):
                 return verdict
         return Proved()
+
+    def certify(self, plan: Plan) -> None:
+        if self.facts.certificate:
+            facts, claims = self._obligations(plan)
+            for label, claim in claims.items():
+                facts.certify(f"{unmarked(self.loop.name)}: {label}", lambda claim=claim: claim)  # type: ignore[misc]
 
 
 def is_whole(ranges: list[Range], domain: Domain) -> bool:

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from halide_ir.nodes import Block, For, LoopKind, Trait, constant_value
+from trim_noops.trimming.liveness import Work
+from trim_noops.trimming.options import Options
 from trim_noops.trimming.place import Place
 from trim_noops.trimming.planning import Allowance
 
 MAX_RANGES = 6
-SHORT_LOOP = 16
+SHORT_LOOP = 8
 _LEAST_ROOM = 600
 
 
-@dataclass
 class Policy:
-    exact: bool
-    room: int
-    """How many more nodes copies of bodies may add."""
+    def __init__(self, program: Block, options: Options) -> None:
+        self.exact, self._follows_halide = options.exact, options.follows_halide
+        self.room = max(program.size, _LEAST_ROOM)
+        """How many more nodes copies of bodies may add."""
 
-    @staticmethod
-    def for_program(program: Block, *, exact: bool) -> Policy:
-        return Policy(exact, max(program.size, _LEAST_ROOM))
+    def is_worth_a_look(self, work: Work) -> bool:
+        """Where Halide has been, a nest with no guard can lose only a few empty inner loops."""
+        return self.exact or work is Work.GUARDED or not self._follows_halide
 
     def is_too_short(self, loop: For) -> bool:
         """A compiler unrolls such a loop, and a root or a division costs more than it saves."""

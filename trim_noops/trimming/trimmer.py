@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import itertools
-from dataclasses import dataclass
+from typing import TypeGuard
 
-from halide_ir.bindings import marked, splice, unmarked
+from halide_ir.bindings import free_variables, splice, transform, unmarked
 from halide_ir.nodes import (
     EMPTY,
     FALSE,
     TRUE,
     Block,
+    Call,
+    Cast,
+    Comparison,
     Expr,
     For,
     If,
     LetStmt,
     Load,
     LoopKind,
+    Node,
+    Not,
     Stmt,
     Store,
     Trait,
@@ -24,7 +28,7 @@ from halide_ir.nodes import (
 )  # fmt: skip
 from halide_ir.text.dialect import max_from_extent
 from halide_ir.traversal import Recursion, walk
-from halide_ir.types import INT32
+from halide_ir.types import BOOL, INT32
 from simplify.integers.polynomial import Polynomial
 from simplify.logic import implies
 from simplify.rewrite.driver import Rewriter
@@ -40,19 +44,15 @@ from trim_noops.trace import Outcome
 from trim_noops.trimming import causes
 from trim_noops.trimming.chunking import find_chunks, in_chunks
 from trim_noops.trimming.emission import Emitter
+from trim_noops.trimming.hoisting import hoisted
 from trim_noops.trimming.identities import buffers_of_bools
 from trim_noops.trimming.liveness import Liveness, Work
+from trim_noops.trimming.options import Options
 from trim_noops.trimming.place import Place
 from trim_noops.trimming.planning import Allowance, Plan, Planner, is_whole
 from trim_noops.trimming.policy import Policy
 from trim_noops.trimming.recorder import Recorder
-
-
-@dataclass(frozen=True)
-class Options:
-    exact: bool = False
-    drop_prints: bool = False
-    dialect: str = "21"
+from trim_noops.trimming.site import Writer
 
 
 class Trimmer(StatementRewriter[Place]):
@@ -64,14 +64,26 @@ class Trimmer(StatementRewriter[Place]):
         strict = bool(program.traits & Trait.STRICT)
         super().__init__(Rewriter((*IDENTITIES, *LOGIC, *DECISIONS), strict_floats=strict))
         self._options, self._recorder = options, recorder
-        self._policy = Policy.for_program(program, exact=options.exact)
+        self._policy = Policy(program, options)
         self._bool_buffers = buffers_of_bools(program)
-        self._serials = itertools.count(1 << 32)  # Clear of those that `unshadow` gives out.
+        self._writer = Writer(options.dialect, is_final=options.follows_halide)
         self._may_chunk = True
         self._plans: list[tuple[For, Plan]] = []
 
     def expression(self, expr: Expr, knowledge: Place) -> Expr:
-        return super().expression(expr, knowledge) if knowledge.is_deciding else expr
+        if not knowledge.is_deciding:
+            return expr
+        # Rules decide comparisons of integers. These are the conditions that have no rule.
+        names, decided = free_variables(expr), {}
+        for flag in (
+            node for node in walk(expr) if _is_flag(node) and free_variables(node) <= names
+        ):
+            for truth, claim in ((TRUE, flag), (FALSE, Not(flag))):
+                if knowledge.holds(claim):
+                    decided[flag] = truth
+        if decided:
+            expr = transform(expr, lambda node: decided.get(node, node))
+        return super().expression(expr, knowledge)
 
     def statement(self, stmt: Stmt, knowledge: Place) -> Recursion[Stmt]:
         if isinstance(stmt, For):
@@ -110,6 +122,8 @@ class Trimmer(StatementRewriter[Place]):
             self._recorder.note_effects(self._options.drop_prints)
         elif cause := causes.of_loop_kind(loop, place):
             self._recorder.note(cause)
+        elif not self._policy.is_worth_a_look(work):
+            self._recorder.note(causes.of_unguarded(loop))
         else:
             domain = domain_of(variable, *map(place.scope.value, (steady.min, steady.extent)))
             facts = self._facts_before(steady, domain, place)
@@ -117,8 +131,9 @@ class Trimmer(StatementRewriter[Place]):
             result = yield self._cut(planner, work, inside)
             inside = inside.given(*planner.lemmas).nested()
         if result is None:
-            new = loop.replace(body=(yield self.block(loop.body, inside)))
-            return self._recorder.leave(splice([new if new is loop else fold_statement(new)]), None)
+            moved, body = hoisted(loop, (yield self.block(loop.body, inside)), place, self._writer)
+            new = loop if body is loop.body else fold_statement(loop.replace(body=body))
+            return self._recorder.leave(splice([*moved, new]), None)
         outcome = Outcome.REMOVED if result is EMPTY else Outcome.TRIMMED
         return self._recorder.leave(splice([*lets, result]), outcome)
 
@@ -129,7 +144,7 @@ class Trimmer(StatementRewriter[Place]):
         if any(_is_unsteady(bound, loop, place) for bound in bounds.values()):
             for role, bound in bounds.items():
                 if bound.traits:
-                    name = marked(f"{unmarked(loop.name)}.{role}", next(self._serials))
+                    name = self._writer.name(loop.name, role)
                     lets.append(LetStmt(name, bound))
                     loop = loop.replace(**{role: Variable(INT32, name)})
         return lets, loop
@@ -161,12 +176,14 @@ class Trimmer(StatementRewriter[Place]):
                 self._recorder.note_effects(self._options.drop_prints)
                 break
             if not plan.ranges:
+                planner.certify(plan)
                 return EMPTY
             try:
                 assemble = self._emitter(planner).emit(plan.preconditions, plan.ranges, plan.facts)
             except NotComputable as error:
                 self._recorder.note(causes.of_bound(error, loop))
                 continue
+            planner.certify(plan)
             self._policy.spend(loop, len(plan.ranges))
             bodies = []
             for range_ in plan.ranges:
@@ -178,9 +195,8 @@ class Trimmer(StatementRewriter[Place]):
         return None
 
     def _emitter(self, planner: Planner) -> Emitter:
-        loop, dialect = planner.loop, self._options.dialect
-        has_int64 = planner.place.has_int64(loop)
-        return Emitter(loop, planner.domain, self._serials, allows_int64=has_int64, dialect=dialect)
+        has_int64 = planner.place.has_int64(planner.loop)
+        return Emitter(planner.loop, planner.domain, self._writer, allows_int64=has_int64)
 
     def _chunked(self, planner: Planner, plan: Plan, inside: Place) -> Recursion[Block | None]:
         """The loop as a trimmed nest of two, if that solves tests that one loop cannot."""
@@ -210,6 +226,14 @@ class Trimmer(StatementRewriter[Place]):
             return trimmed  # type: ignore[no-any-return]
         self._policy.spend(loop, 2)
         return splice([fold_statement(guarded.replace(then=trimmed))])
+
+
+def _is_flag(node: Node) -> TypeGuard[Expr]:
+    if not isinstance(node, Expr) or node.type is not BOOL or not node.is_pure:
+        return False
+    return isinstance(node, Variable | Cast | Call | Load) or (
+        isinstance(node, Comparison) and not node.a.type.is_integer
+    )
 
 
 def _is_unsteady(bound: Expr, loop: For, place: Place) -> bool:

@@ -1,0 +1,47 @@
+"""The obligations behind a run, as SMT-LIB 2 that any solver can check."""
+
+from __future__ import annotations
+
+from halide_ir.nodes import Expr
+from solver.proving.encoding import Encoded
+from solver.proving.prover import Prover
+from solver.proving.script import Assumption, Script
+
+_HEADER = """\
+; trim-noops certificate, version 1
+; Each check-sat is one obligation, and is unsat if the obligation holds.
+(set-info :smt-lib-version 2.6)
+(set-logic QF_NIA)
+"""
+
+
+class Certificate:
+    def __init__(self) -> None:
+        self._obligations: dict[tuple[str, Assumption | None, Expr], None] = {}
+
+    def add(self, label: str, facts: Assumption | None, claim: Expr) -> None:
+        self._obligations[label, facts, claim] = None
+
+    def to_smtlib(self) -> str:
+        """An obligation is linear, with its products as unknowns, if that is enough to prove it."""
+        script, prover = Script(_meaning), Prover()
+        for label, facts, claim in self._obligations:
+            script.pose(facts, claim)
+            has_products = any(term.product for term in script.in_scope)
+            is_linear = not has_products or prover.proves(facts, claim)
+            if not is_linear:
+                script.multiply_out(script.in_scope)
+            title = _one_line(f"{label} [{'linear' if is_linear else 'nonlinear'}]")
+            script.commands += ['(echo "{}")'.format(title.replace('"', '""')), "(check-sat)"]
+            script.pop()
+        return _HEADER + "".join(f"{command}\n" for command in script.commands)
+
+
+def _meaning(term: Encoded) -> str:
+    if term.product:
+        return f" ; stands for the product in {term.product}"
+    return f" ; {_one_line(str(term.leaf))}" if term.leaf and term.leaf.size <= 100 else ""
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split()).encode("ascii", "backslashreplace").decode()
