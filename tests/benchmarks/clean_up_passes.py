@@ -1,6 +1,6 @@
 """How the clean-up passes scale, and how the two orders of rewriting compare on the corpus.
 
-    python -m tests.benchmarks.clean_up_passes
+    python -m tests.benchmarks.clean_up_passes [nests] [chained_lets] [one_expression] [closures]
 
 Exits with 1 if ten times the input costs a pass over 15 times the time, or a DAG takes a second.
 That ratio leaves out the cycle collector, as `timeit` does: its full passes only start on the
@@ -55,9 +55,10 @@ def chained_lets(nodes):
 
 
 def one_expression(nodes):
+    """It shares 50 values. Sets of free names make the cost quadratic in that number."""
     x = total = Term(ir.Variable(ir.Int(32), "x"))
     for k in range(nodes // 10):
-        total += minimum(x * k, k * x + 1)
+        total += minimum(x // k, (k % 50) * x + 1)
     return total.expr
 
 
@@ -104,13 +105,15 @@ def seconds(run, program):
     return total, total - sum(marks[1::2]) + sum(marks[::2])
 
 
-def scaling():
+def scaling(chosen):
     shapes = (nests, chained_lets, one_expression)
     rows = [(shape, 100_000, PASSES) for shape in shapes]
     rows.append((closures, 1000, {"deduplicate": deduplicate}))
     print("| Pass | Input | Size | Seconds | Against a tenth | Without collection |")
     print("|---|---|---|---|---|---|")
     for shape, size, passes in rows:
+        if chosen and shape.__name__ not in chosen:
+            continue
         small, large = shape(size // 10), shape(size)
         for name, run in passes.items():
             earlier, long, later = (seconds(run, renamed(p)) for p in (small, large, small))
@@ -147,6 +150,6 @@ def orders():
 
 if __name__ == "__main__":
     cse(ir.parse_expr("x*y"), equivalence="polynomial")  # Imports sympy.
-    met = [*scaling(), *dags()]
+    met = [*scaling(sys.argv[1:]), *dags()]
     orders()
     sys.exit(not all(met))

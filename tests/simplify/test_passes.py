@@ -197,4 +197,7 @@ def test_examples_in_the_manual_print_what_it_says(capsys):
     names = {}
     for code, output in examples:
         exec(code, names)
-        assert capsys.readouterr().out.strip() == output.strip()
+        printed = capsys.readouterr().out
+        if "UnsoundRule" in output:  # Which small numbers it finds is up to Z3.
+            printed, output = (re.sub(r" *-?\b\d+ *| +", " ", text) for text in (printed, output))
+        assert printed.strip() == output.strip()
