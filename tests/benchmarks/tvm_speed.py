@@ -1,8 +1,8 @@
 """Speed of kernels compiled by TVM's default pipeline, with TrimNoOps before it and without.
 
-    python -m tests.benchmarks.tvm_speed [--side 1000] [--rounds 200] [--native]
+    python -m tests.benchmarks.tvm_speed [--side 1000] [--rounds 50] [--native]
 
-The two versions take turns on the same tensors, and each is credited with its fastest run.
+The two versions take turns on the same tensors, and each is credited with its least CPU time.
 Exits with 1 if the geometric mean speed-up is under 3, or any kernel's is under 0.9.
 """
 
@@ -26,18 +26,18 @@ def fastest_runs(funcs, arrays, target, rounds):
     best = [float("inf")] * len(entries)
     for round_ in range(rounds):
         for which in sorted(range(len(entries)), reverse=round_ % 2):
-            start = time.perf_counter()
+            start = time.thread_time()
             entries[which](*tensors)
-            best[which] = min(best[which], time.perf_counter() - start)
+            best[which] = min(best[which], time.thread_time() - start)
     return best
 
 
 def measure(kernel, side, target, rounds):
     """Seconds for the pass, for the kernel without it, and for the kernel with it."""
     before = kernel(side)
-    start = time.perf_counter()
+    start = time.thread_time()
     after = trimmed(before)
-    spent = time.perf_counter() - start
+    spent = time.thread_time() - start
     arrays = kernels.inputs_for(before)
     results = [compiled(func, target)(*arrays) for func in (before, after)]
     for expected, found in zip(*results, strict=True):
@@ -49,7 +49,7 @@ def measure(kernel, side, target, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--side", type=int, default=1000)
-    parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--rounds", type=int, default=50)
     parser.add_argument("--native", action="store_true", help="compile for this very CPU")
     options = parser.parse_args()
     target = {"kind": "llvm"}

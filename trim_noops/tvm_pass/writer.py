@@ -223,9 +223,11 @@ def _euclidean(expr: Div | Mod, a: ir.Expr, b: ir.Expr) -> ir.Expr:
     That is done with bits. TVM would drop a comparison that an enclosing condition decides, and
     then move the division out from under that condition.
     """
-    if isinstance(expr.b, IntImm) and expr.b.value > 0:
-        return tirx.FloorDiv(a, b) if isinstance(expr, Div) else tirx.FloorMod(a, b)
     zero, one, top_bit = (tirx.IntImm(b.ty, value) for value in (0, 1, expr.type.bits - 1))
+    if isinstance(expr.b, IntImm) and expr.b.value not in (0, expr.type.lowest):
+        floored = tirx.FloorDiv if isinstance(expr, Div) else tirx.FloorMod
+        result = floored(a, tirx.IntImm(b.ty, abs(expr.b.value)))
+        return tirx.Sub(zero, result) if isinstance(expr, Div) and expr.b.value < 0 else result
     # All ones for 0 and -1, and otherwise 0.
     mask = tirx.RShift(tirx.Sub(tirx.BitwiseXor(b, tirx.RShift(b, top_bit)), one), top_bit)
     change = tirx.BitwiseAnd(tirx.BitwiseXor(b, one), mask)
