@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import shlex
 from dataclasses import dataclass, field
 
 from halide_ir.nodes import Block, Expr, For, Node
@@ -11,6 +12,8 @@ from solver.proving.verdict import Verdict
 
 
 class Outcome(enum.StrEnum):
+    """A loop that keeps its bounds is `KEPT` if there is a cause, and else always works."""
+
     REMOVED = "removed"
     TRIMMED = "trimmed"
     ALWAYS_WORKS = "always works"
@@ -33,6 +36,8 @@ class Reason(enum.StrEnum):
     UNSAFE_BOUND = "unsafe-bound"
     NOT_INTEGER = "not-integer"
     UNSOLVED_FORM = "unsolved-form"
+    INNER_LOOP = "inner-loop"
+    EARLY_STAGE = "early-stage"
     TOO_LARGE = "too-large"
 
 
@@ -57,7 +62,7 @@ class Suggestion:
     gain: str
 
     def __str__(self) -> str:
-        return f"--assume '{self.assumption}' {self.gain}"
+        return f"--assume {shlex.quote(self.assumption)} {self.gain}"
 
 
 @dataclass(kw_only=True, repr=False)
@@ -70,6 +75,7 @@ class LoopRecord:
     depth: int
     before: For
     after: Block
+    """What took its place, inner loops trimmed too. Names in both may carry an invisible mark."""
     line: int | None = None
     outcome: Outcome = Outcome.ALWAYS_WORKS
     derived_condition: Expr | None = None
@@ -77,6 +83,7 @@ class LoopRecord:
     no_op_condition: Expr | None = None
     """The same, simplified, with inner loops projected out. Both are over unbounded integers."""
     ranges: tuple[str, ...] = ()
+    """The values of its variable that were solved for, in order, as text."""
     verdict: Verdict | None = None
     """On the claim that no dropped iteration is live. None if no cut was proposed."""
     questions: int = 0
@@ -101,6 +108,17 @@ class Trace:
     suggest: bool = field(default=True, kw_only=True)
     """Whether to look for helpful assumptions. It runs the pass again for each one it tries."""
     loops: list[LoopRecord] = field(default_factory=list, init=False)
+
+    def to_json(self) -> str:
+        """The document that `--trace-json` writes. docs/trace.md gives its schema."""
+        from trim_noops.views.document import to_json  # The views import this module.
+
+        return to_json(self)
+
+    def _repr_html_(self) -> str:
+        from trim_noops.views.html.pages import notebook_cell
+
+        return notebook_cell(self)
 
     def __repr__(self) -> str:
         return "\n".join(["Trace(", *[f"{'  ' * (r.depth + 1)}{r!r}" for r in self.loops], ")"])

@@ -91,7 +91,7 @@ def of_unsolved(part: Unsolved, loop: For, domain: Domain, place: Place, *, pays
             message = f"a bound would evaluate {quoted(leaf)} where the original may not"
             return Cause(Reason.UNSAFE_BOUND, message, leaf, "name it in a let before the loop")
         if not place.scope.can_express(leaf) and name_of(leaf.name) != loop.name:
-            message = f"{text} uses a result of {unmarked(leaf.name)}, known only inside the loop"
+            message = f"the guard uses what {unmarked(leaf.name)} gives inside the loop"
             return Cause(Reason.UNSAFE_BOUND, message, leaf, "name it in a let before the loop")
     if not place.has_int64(loop):
         message = f"a bound from {text} needs int64 in device code"

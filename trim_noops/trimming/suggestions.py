@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator
 
 from halide_ir.bindings import unmarked
 from halide_ir.nodes import Expr, Variable
 from halide_ir.types import INT32
-from simplify.integers.exact import leaves_of
+from simplify.integers.exact import exact, leaves_of
 from simplify.scope import name_of
-from trim_noops.trace import LoopRecord, Outcome, Reason, Suggestion
+from trim_noops.trace import LoopRecord, Outcome, Suggestion
 from trim_noops.trimming.recorder import TraceRecorder
 
 _MAX_TRIES = 4
 _MODEST = 1 << 15
-_NEEDS_LIMITS = (Reason.MAY_WRAP, Reason.UNSAFE_BOUND)
+_log = logging.getLogger(__name__)
 
 
 def add_suggestions(recorder: TraceRecorder, retry: Callable[[str], list[LoopRecord]]) -> None:
@@ -23,10 +24,13 @@ def add_suggestions(recorder: TraceRecorder, retry: Callable[[str], list[LoopRec
     for record, assumption in _candidates(recorder):
         wanted.setdefault(assumption, []).append(record)
     for assumption, records in list(wanted.items())[:_MAX_TRIES]:
+        _log.debug("trying to assume %s", assumption)
         retried = retry(assumption)
         for record in {id(record): record for record in records}.values():
             rivals = [r for r in retried if (r.index, r.name) == (record.index, record.name)]
-            if rivals and (gain := _gain(record, rivals[0])):
+            gain = _gain(record, rivals[0]) if rivals else None
+            # Of two assumptions that gain the same, the earlier is the weaker.
+            if gain and all(gain != known.gain for known in record.suggestions):
                 record.suggestions += (Suggestion(assumption, gain),)
 
 
@@ -44,8 +48,9 @@ def _candidates(recorder: TraceRecorder) -> Iterator[tuple[LoopRecord, str]]:
             yield from ((record, f"{name} > 0") for name in names_in(value.to_expr()))
     for record in recorder.records:
         for cause in record.causes:
-            if cause.reason in _NEEDS_LIMITS and isinstance(cause.culprit, Expr):
-                names = names_in(cause.culprit)
+            if "--assume" in cause.advice and isinstance(cause.culprit, Expr):
+                terms = cause.culprit, exact(record.before.min), exact(record.before.extent)
+                names = dict.fromkeys(name for term in terms for name in names_in(term))
                 for limit in (_MODEST, 16) if names else ():
                     yield record, " && ".join(f"0 <= {name} && {name} < {limit}" for name in names)
 

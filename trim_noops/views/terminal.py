@@ -1,42 +1,77 @@
-"""A trace as text."""
+"""A trace, and a change, as lines of text. They come in colour, which `echo` may take out."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
+import difflib
+import fnmatch
+import os
+from collections.abc import Iterable, Iterator
 
-from halide_ir.nodes import Block, For, If, LetStmt
-from halide_ir.text import Source
+import click
+
 from trim_noops.trace import LoopRecord, Outcome, Trace
+from trim_noops.views.loops import Loop, derivation, loops_of, tally
+
+_COLOURS = {Outcome.REMOVED: "green", Outcome.TRIMMED: "green", Outcome.KEPT: "yellow"}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_LABEL_WIDTH = 12
+_MAX_RANGE_IN_SUMMARY = 60
 
 
-def summary(trace: Trace, filename: str) -> Iterator[str]:
+def allows_colour() -> bool:
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def echo(lines: Iterable[str], *, err: bool) -> None:
+    """In colour only on a terminal."""
+    for line in lines:
+        click.echo(line, err=err, color=None if allows_colour() else False)
+
+
+def summary(trace: Trace) -> Iterator[str]:
     """A line for each loop that changed or was held back, and a total."""
-    lines = [
-        f"{filename}:{record.line}: {record.name} {record.outcome}{_details(record)}"
-        for record in trace.loops
-        if record.outcome is not Outcome.ALWAYS_WORKS
-    ]
-    yield from dict.fromkeys(lines)
-    counts = Counter({record.index: record.outcome for record in reversed(trace.loops)}.values())
-    parts = [f"{counts[outcome]} {outcome}" for outcome in Outcome if counts[outcome]]
-    yield f"loops: {', '.join(parts) or 'none'}"
+    loops = loops_of(trace)
+    for loop in loops:
+        if loop.outcome is not Outcome.ALWAYS_WORKS:
+            yield _heading(trace, loop.first, loop.first.name, loop.outcome) + _remark(loop)
+    yield tally(loops)
 
 
-def _details(record: LoopRecord) -> str:
-    return f": {record.causes[0]}" if record.causes else ""
+def _remark(loop: Loop) -> str:
+    if loop.causes:
+        return ", perhaps only in part" * (loop.outcome is Outcome.TRIMMED) + f": {loop.causes[0]}"
+    ranges = loop.first.ranges
+    is_plain = len(loop.records) == len(ranges) == 1 and loop.outcome is Outcome.TRIMMED
+    return f" to {ranges[0]}" if is_plain and len(ranges[0]) <= _MAX_RANGE_IN_SUMMARY else ""
 
 
-def derivation(trace: Trace, source: Source) -> Iterator[str]:
-    for record in trace.loops:
-        yield f"{source.filename}:{record.line}: {record.name} {record.outcome}"
-        if record.no_op_condition is not None:
-            yield f"  no-op when  {record.no_op_condition}"
-            yield from (f"  range       {range_}" for range_ in record.ranges)
-        if record.verdict is not None:
-            yield f"  proof       {record.verdict}"
-        yield from (f"  cause       {cause}" for cause in record.causes)
-        yield from (f"  try         {suggestion}" for suggestion in record.suggestions)
-        if record.outcome in (Outcome.TRIMMED, Outcome.REMOVED):
-            for label, code in (("old", record.before), ("new", record.after)):
-                yield from (f"  {label}         {line}" for line in source.to_text(code).splitlines())
+def derivations(trace: Trace, pattern: str) -> Iterator[str]:
+    """For each loop whose name holds the pattern, or matches its wildcards; and a total."""
+    loops = loops_of(trace)
+    names = dict.fromkeys(loop.first.name for loop in loops)
+    chosen = {name for name in names if pattern in name or fnmatch.fnmatchcase(name, pattern)}
+    if names and not chosen:
+        yield f"no loop matches {pattern!r}; the loops are {', '.join(names)}"
+    for loop in (loop for loop in loops if loop.first.name in chosen):
+        for title, record in loop.titled_records():
+            yield _heading(trace, record, title, record.outcome)
+            for step in derivation(trace, record):
+                for number, line in enumerate(step.lines):
+                    label = click.style(f"{'' if number else step.label:{_LABEL_WIDTH}}", dim=True)
+                    yield f"  {label}{line}".rstrip()
+    yield tally(loops)
+
+
+def _heading(trace: Trace, record: LoopRecord, title: str, outcome: Outcome) -> str:
+    line = f":{record.line}" if record.line else ""
+    place = f"{trace.source.filename}{line}: " if trace.source else ""
+    verdict = click.style(outcome, fg=_COLOURS.get(outcome))
+    return f"{place}{click.style(title, bold=True)} {verdict}"
+
+
+def diff(before: str, after: str, filename: str) -> Iterator[str]:
+    """A unified diff. It has no lines if the texts are the same."""
+    old, new = before.removesuffix("\n").split("\n"), after.removesuffix("\n").split("\n")
+    for line in difflib.unified_diff(old, new, filename, filename, "before", "after", lineterm=""):
+        colour = _DIFF_COLOURS.get(line[:1])
+        yield click.style(line, fg=colour) if colour else line

@@ -1,0 +1,1 @@
+"""A trace as HTML: the report, and the cell that a notebook shows."""

@@ -1,0 +1,73 @@
+"""Follows each iteration of a program through the pass, whatever becomes of its loop.
+
+A trimmed loop may count steps or chunks, or be no loop at all, and its old variable is computed
+only if the body uses it. So the pass is run on a copy in which each body reports the old variables.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from halide_ir.interning import initialise
+from halide_ir.nodes import Block, Call, For, IntImm, LetStmt, Node, Purity, Trait, Variable
+from halide_ir.traversal import Recursion, run
+from halide_ir.types import INT32, Handle
+from trim_noops.verification.programs import Program
+
+VISIT = "report#visit"
+"""Called with a loop's index, then the values of the loops around it, then its own."""
+
+Path = tuple[int, ...]
+"""The indices of the loops around a loop, then its own."""
+
+
+class _Probe(LetStmt):
+    """It has no size, and so has no say in which cuts the code has room for."""
+
+    def _finish(self) -> None:
+        super()._finish()
+        initialise(self, "size", 0)
+
+
+def name_of_loop(index: int) -> str:
+    return f"loop#{index}"
+
+
+def numbered(program: Program) -> tuple[Program, list[Path]]:
+    """With each loop called `name_of_loop(index)`; and the path of each loop."""
+
+    def rename(loop: For, path: Path) -> For:
+        name = name_of_loop(path[-1])
+        let = LetStmt(loop.name, Variable(INT32, name))
+        return loop.replace(name=name, body=Block((let, *loop.body.stmts)))
+
+    return _map_loops(program, rename)
+
+
+def probed(program: Program) -> Program:
+    """With a call of `VISIT` at the start of each iteration."""
+
+    def probe(loop: For, path: Path) -> For:
+        values = [Variable(INT32, name_of_loop(index)) for index in path]
+        visit = Call(Handle(), VISIT, (IntImm(INT32, path[-1]), *values), Purity.READS)
+        copy = _Probe(values[-1].name, Variable(INT32, loop.name))
+        # The pass never drops the let of a pointer, even one that has no use.
+        return loop.replace(body=Block((copy, _Probe(VISIT, visit), *loop.body.stmts)))
+
+    return _map_loops(program, probe)[0]
+
+
+def _map_loops(program: Program, rewrite: Callable[[For, Path], For]) -> tuple[Program, list[Path]]:
+    paths: list[Path] = []
+
+    def visit(node: Node, path: Path) -> Recursion[Node]:
+        if isinstance(node, For):
+            path = (*path, len(paths))
+            paths.append(path)
+        children = []
+        for child in node.children:
+            children.append((yield visit(child, path)) if child.traits & Trait.LOOPS else child)
+        node = node.with_children(children)
+        return rewrite(node, path) if isinstance(node, For) else node
+
+    return run(visit(program, ())), paths  # type: ignore[return-value]
