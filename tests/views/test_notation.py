@@ -34,6 +34,7 @@ def test_quantifiers_and_constant_conditions():
     some = exists(Variable(INT32, "j"), *map(parse_expr, ["2", "8", "j <= i"]))
     assert when(some) == "exists j in [2, 10): j <= i"
     assert when(Not(some)) == "for all j in [2, 10): i < j"
+    assert when(Not(exists(*some.args[:2], Variable(INT32, "n"), TRUE))) == "n <= 0"
     assert (when(TRUE), when(FALSE)) == ("always", "never")
 
 

@@ -75,6 +75,27 @@ def test_a_ring_looks_like_one_on_inputs_that_we_choose(report):
     }
 
 
+def test_a_guard_outside_the_innermost_loop_shows(report, tmp_path):
+    (tmp_path / "in.stmt").write_text("""
+        for (y, 0, 4) {
+         for (x, 0, 4) {
+          if (x < y) {
+           for (k, 0, 9) {
+            f[k] = x
+           }
+          }
+         }
+        }
+    """)
+    page = report(tmp_path / "in.stmt")
+    assert cells(page, "removed") == {(x, y) for x in range(4) for y in range(x + 1)}
+
+
+def test_a_long_fused_loop_is_cut_into_its_rows(report):
+    page = report(*of_corpus("fused_pair_distances"))
+    assert cells(page, "works") == {(x, y) for x in range(26) for y in range(x)}
+
+
 def test_the_counts_are_the_interpreters(report):
     file, _, case_file = arguments = of_corpus("gpu_roi_invert")
     page, case = report(*arguments), load_case(case_file)

@@ -72,7 +72,7 @@ def test_loops_of_one_name_are_told_apart():
         }
     """)
     rows = sample_of(program, counting(n=3)).rows
-    assert rows == {1: [((0,), 0, "wrr"), ((1,), 0, "wrr")], 2: [((), 0, "rww")]}
+    assert rows == [[((), 0, "ww")], [((0,), 0, "wrr"), ((1,), 0, "wrr")], [((), 0, "rww")]]
 
 
 @pytest.mark.parametrize(

@@ -61,20 +61,26 @@ def _is_exists(node: Node) -> bool:
 
 
 def _operands(node: Node) -> Sequence[Node]:
-    match node:
+    match node := _plainer(node):
         case ir.Not(ir.Call(args=(variable, first, extent, body)) as call) if _is_exists(call):
             return variable, first, _end(first, extent), without_negations(negation(body))
         case ir.Call(args=(variable, first, extent, body)) if _is_exists(node):
             return variable, first, _end(first, extent), body
-    return _uninverted(node).children
+    return node.children
 
 
-def _uninverted(node: Node) -> Node:
-    """`b < a` for `!(a <= b)`, and so on. With a NaN those differ, so floats stay."""
+def _plainer(node: Node) -> Node:
+    """The same value, without a turn of phrase that only a program would use."""
     match node:
-        case ir.Not(ir.Comparison(a, b) as test) if not a.type.is_float:
+        case ir.Not(ir.Comparison(a, b) as test) if not a.type.is_float:  # NaNs have no order.
             kind, is_swapped = _OPPOSITES[type(test)]
             return kind(b, a) if is_swapped else kind(a, b)
+        case ir.Not(ir.Call(args=(_, _, extent, ir.TRUE)) as call) if _is_exists(call):
+            return ir.LE(extent, ir.constant(extent.type, 0))
+        case ir.Call(args=(_, _, extent, ir.TRUE)) if _is_exists(node):
+            return ir.LT(ir.constant(extent.type, 0), extent)
+        case ir.Sub(ir.Add(a, ir.IntImm() as added), taken) if added is taken:
+            return a
     return node
 
 
@@ -85,11 +91,12 @@ def _end(first: Expr, extent: Expr) -> Expr:
 
 
 def _phrase(node: Node, parts: list[_Phrase], brief: bool) -> _Phrase:
+    node = _plainer(node)
     if _is_exists(node) or (isinstance(node, ir.Not) and _is_exists(node.a)):
         variable, first, end, body = (part.text for part in parts)
         word = "exists" if _is_exists(node) else "for all"
         return _Phrase(f"{word} {variable} in [{first}, {end}): {body}", _Level.BINDER)
-    match node := _uninverted(node):
+    match node:
         case ir.Variable(_, name):
             return _Phrase(unmarked(name))
         case ir.IntImm(of_type, value):

@@ -14,7 +14,7 @@ from trim_noops.verification.search.explorer import Explorer
 from trim_noops.verification.trials import Judge
 
 _RUNS = 60
-_SEARCH_STEPS = 20_000_000
+_SEARCH_STEPS = 6_000_000
 _LARGEST_TIDY = 1000
 
 
@@ -25,12 +25,14 @@ def small_inputs(
     judge = Judge(assuming(before, assume), after, _idle_stages(before), drop_prints=drop_prints)
 
     def merit(inputs: Inputs) -> tuple[bool, float, int]:
-        old, new = (judge.run(each, inputs, _SEARCH_STEPS).iterations for each in (before, after))
-        is_tidy = all(
-            not isinstance(v, int) or abs(v) < _LARGEST_TIDY for v in inputs.params.values()
-        )
-        # A shape shows best where there is much of it, and much around it.
-        return is_tidy and old > 0, new * (old - new) / max(old, 1), old
+        """A shape shows best where there is much of it, and much around it."""
+        old, new = (judge.run(each, inputs, _SEARCH_STEPS) for each in (before, after))
+        same = sum(n.iterations for name, n in old.loops.items() if new.loops.get(name) == n)
+        kept, removed = new.iterations - same, old.iterations - new.iterations
+        numbers = [value for value in inputs.params.values() if isinstance(value, int)]
+        is_odd = any(not 0 <= value < _LARGEST_TIDY for value in numbers)
+        weight = (0.1 if is_odd else 1) * (0.5 if any(map(any, inputs.mins.values())) else 1)
+        return old.iterations > 0, weight * kept * removed / max(kept + removed, 1), old.iterations
 
     trials = Explorer(judge, _SEARCH_STEPS, seed=0).trials(_RUNS)
     good = (trial.inputs for trial in trials if not (trial.skip or trial.fails or trial.mismatch))

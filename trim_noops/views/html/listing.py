@@ -11,6 +11,7 @@ from typing import NamedTuple
 from halide_ir.nodes import LoopKind
 
 _LOOP = re.compile(rf" *({'|'.join(LoopKind)})(<\w+>)? \(")
+_ASSERTION = re.compile(r" *assert\(")
 _SHORTEST_FOLD = 3
 
 
@@ -22,21 +23,21 @@ class Stretch(NamedTuple):
 
 
 def side_by_side(before: str, after: str) -> Iterator[Stretch]:
+    """Lines that differ only in their indentation count as the same."""
     old, new = before.split("\n"), after.split("\n")
     is_outside = list(_outside_loops(old))
-    for tag, start, end, new_start, new_end in difflib.SequenceMatcher(
-        None, old, new
-    ).get_opcodes():
+    matcher = difflib.SequenceMatcher(None, [*map(str.lstrip, old)], [*map(str.lstrip, new)])
+    for tag, start, end, new_start, new_end in matcher.get_opcodes():
         if tag != "equal":
             yield Stretch("changed", old[start:end], new[new_start:new_end])
             continue
-        for outside, numbers in itertools.groupby(range(start, end), is_outside.__getitem__):
-            lines = [old[number] for number in numbers]
-            checks = [n for n, line in enumerate(lines, 1) if line.lstrip().startswith("assert(")]
+        for outside, group in itertools.groupby(range(start, end), is_outside.__getitem__):
+            pairs = [(old[number], new[number - start + new_start]) for number in group]
+            checks = [n for n, (line, _) in enumerate(pairs, 1) if _ASSERTION.match(line)]
             folded = checks[-1] if outside and checks and checks[-1] >= _SHORTEST_FOLD else 0
-            for kind, part in (("folded", lines[:folded]), ("same", lines[folded:])):
+            for kind, part in (("folded", pairs[:folded]), ("same", pairs[folded:])):
                 if part:
-                    yield Stretch(kind, part, part)
+                    yield Stretch(kind, *map(list, zip(*part, strict=True)))
 
 
 def _outside_loops(lines: list[str]) -> Iterator[bool]:

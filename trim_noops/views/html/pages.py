@@ -75,7 +75,7 @@ def _described(inputs: Inputs) -> tuple[str, str]:
     for name, array in inputs.buffers.items():
         mins = inputs.mins.get(name, ())
         start = f" from ({', '.join(map(str, mins))})" if any(mins) else ""
-        shapes.append(f"{name}[{' x '.join(map(str, reversed(array.shape))) or 1}]{start}")
+        shapes.append(f"{name}[{'x'.join(map(str, reversed(array.shape))) or 1}]{start}")
     values = ", ".join(f"{name} = {value}" for name, value in inputs.params.items())
     return values or "no parameters", ", ".join(shapes)
 

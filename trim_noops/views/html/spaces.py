@@ -25,7 +25,7 @@ _MAX_ROW_BYTES = 2_000_000
 
 Point = tuple[int, ...]
 Row = tuple[Point, int, str]
-"""The values of the outer loops, a value of the innermost, and a mark for it and each one after."""
+"""The values of the outer loops, one of the loop itself, and a mark for it and each one after."""
 
 
 @dataclass
@@ -47,8 +47,8 @@ class Sample:
     before: Run | None = None
     after: Run | None = None
     counts: list[Counts] = field(default_factory=list)
-    rows: dict[int, list[Row]] = field(default_factory=dict)
-    """For each innermost loop, by its index."""
+    rows: list[list[Row]] = field(default_factory=list)
+    """Like the counts, for each loop in the order of the text."""
 
 
 class Surveyor:
@@ -64,9 +64,6 @@ class Surveyor:
         self._before, self.paths = probes.numbered(assuming(before, assume))
         self._after, self._probed = after, trim(probes.probed(before))
         self._externs = _idle_stages(before)
-        self._innermost = sorted(
-            {p[-1] for p in self.paths} - {i for p in self.paths for i in p[:-1]}
-        )
         self._points_left, self._bytes_left = _MAX_POINTS, _MAX_ROW_BYTES
 
     def sample(self, inputs: Inputs) -> Sample:
@@ -101,7 +98,7 @@ class Surveyor:
         if self._run(self._probed, inputs, visit, count_idle=False).iterations != after.iterations:
             return Sample(inputs, "The iterations could not be followed through the pass.")
         marked = [list(_marked(*pair)) for pair in zip(seen.values(), kept, strict=True)]
-        rows = {index: _rows(marked[index]) for index in self._innermost}
+        rows = [_rows(each) for each in marked]
         if (size := len(str(rows))) > self._bytes_left:
             raise BudgetExceeded("too many rows")
         self._points_left -= before.iterations

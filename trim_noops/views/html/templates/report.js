@@ -10,7 +10,8 @@ const GLYPHS = {
   idle: "m.24 .24l.52 .52m0-.52l-.52 .52",
   mixed: "m.06 .06l.88 .88h-.88z",
 };
-const LARGEST_CELL = 28, TALLEST_PICTURE = 440, WIDEST_DENSE_AXIS = 1000, MOST_AXES_TRIED = 7;
+const LARGEST_CELL = 28, TALLEST_PICTURE = 440; // Pixels.
+const LONGEST_STRIP = 64, WIDEST_DENSE_AXIS = 1000, MOST_AXES_TRIED = 7;
 
 const byId = (id) => document.getElementById(id);
 const radios = (name) => [...document.querySelectorAll(`input[name=${name}]`)];
@@ -62,10 +63,10 @@ function bestAxes(points, values) {
   return best;
 }
 
-// Of the innermost loops within a loop, the one that has most to show.
+// Of a loop and those within it, the one with most idle iterations, or else the most of any kind.
 function nestOf(loop, sample) {
   const waste = (index) => total(sample.counts[index]) - sample.counts[index].works;
-  return Object.keys(sample.rows).map(Number)
+  return [...sample.rows.keys()]
     .filter((index) => paths[index].includes(loop) && sample.rows[index].length)
     .sort((a, b) => waste(b) - waste(a) || total(sample.counts[b]) - total(sample.counts[a]))[0];
 }
@@ -127,8 +128,10 @@ function addControls() {
 function axisAt(depth) {
   const values = view.values[depth] ?? [0], span = values.at(-1) - values[0] + 1;
   const all = span > WIDEST_DENSE_AXIS ? values : Array.from({ length: span }, (_, n) => values[0] + n);
-  return new Map(all.map((value, place) => [value, place]));
+  return { name: depth < 0 ? "" : nameAt(depth), places: placesOf(all) };
 }
+
+const placesOf = (values) => new Map(values.map((value, place) => [value, place]));
 
 function ticksOf(axis, cell, spacing) {
   const nice = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5];
@@ -144,8 +147,23 @@ function add(tag, attributes, text = "") {
   byId("space").append(element);
 }
 
-function plot(cells) {
-  const xs = axisAt(view.across), ys = axisAt(view.down), isStrip = view.down < 0;
+// A long loop on its own is cut into rows. The width at which rows are most alike shows its period.
+function wrapped(cells) {
+  const glyphs = [...cells].sort((a, b) => a.x - b.x).slice(0, LONGEST_STRIP ** 2).map(glyphOf);
+  const unlike = (width) => glyphs.filter((glyph, n) => n >= width && glyph !== glyphs[n - width]).length;
+  const least = Math.ceil(Math.sqrt(cells.length) / 2);
+  const [{ width }] = Array.from({ length: Math.min(3 * least, LONGEST_STRIP) }, (_, n) => least + n)
+    .map((width) => ({ width, cost: unlike(width) * (cells.length % width ? 2 : 1) }))
+    .sort((a, b) => a.cost - b.cost);
+  const [first] = view.values[0], starts = new Set();
+  const moved = cells.map((cell) => ({ ...cell, x: (cell.x - first) % width, y: cell.x - ((cell.x - first) % width) }));
+  for (const { y } of moved) starts.add(y);
+  const across = { name: "plus", places: placesOf([...Array(width).keys()]) };
+  return [moved, across, { name: nameAt(0), places: placesOf([...starts].sort((a, b) => a - b)) }];
+}
+
+function plot(cells, { name: nameX, places: xs }, { name: nameY, places: ys }) {
+  const isStrip = !nameY;
   const widest = (axis) => 7.5 * [...axis.keys()].reduce((most, v) => Math.max(most, `${v}`.length), 1);
   const margin = isStrip ? 12 : 30 + widest(ys), available = byId("controls").clientWidth;
   const room = available - margin - 12;
@@ -154,21 +172,21 @@ function plot(cells) {
   const side = Math.min(fitX, fitY);
   const [cellX, cellY] = [fitX, fitY].map((fit) => Math.min(fit, Math.max(side, 8)));
   const width = cellX * xs.size, height = cellY * ys.size;
-  const lengthOf = (depth) => (depth < 0 ? 0 : 7.5 * nameAt(depth).length);
-  const overhang = Math.max(lengthOf(view.down) - height - 76, 0) / 2;
+  const nameLength = 7.5 * nameY.length;
+  const overhang = Math.max(nameLength - height - 76, 0) / 2;
   const left = margin + (room - width) / 2, top = 38 + overhang;
 
   const svg = byId("space");
   svg.replaceChildren();
   svg.setAttribute("width", available);
-  svg.setAttribute("height", top + height / 2 + Math.max(height, lengthOf(view.down)) / 2 + 2);
+  svg.setAttribute("height", top + height / 2 + Math.max(height, nameLength) / 2 + 2);
   const label = (attributes, text) => add("text", { "text-anchor": "middle", ...attributes }, text);
-  label({ class: "name", x: left + width / 2, y: top - 26 }, nameAt(view.across));
+  label({ class: "name", x: left + width / 2, y: top - 26 }, nameX);
   for (const [value, place] of ticksOf(xs, cellX, widest(xs) + 10)) {
     label({ x: left + (place + 0.5) * cellX, y: top - 7 }, value);
   }
   if (!isStrip) {
-    label({ class: "name", transform: `translate(${left - margin + 12} ${top + height / 2}) rotate(-90)` }, nameAt(view.down));
+    label({ class: "name", transform: `translate(${left - margin + 12} ${top + height / 2}) rotate(-90)` }, nameY);
     for (const [value, place] of ticksOf(ys, cellY, 18)) {
       label({ "text-anchor": "end", x: left - 7, y: top + (place + 0.5) * cellY + 4 }, value);
     }
@@ -194,7 +212,8 @@ function draw() {
   const points = view.points.filter(({ at }) => pins.every(([depth, value]) => at[depth] === value));
   const cells = project(points, across, down), counts = noCounts();
   for (const { mark } of points) counts[mark] += 1;
-  plot(cells);
+  if (down < 0 && cells.length > LONGEST_STRIP) plot(...wrapped(cells));
+  else plot(cells, axisAt(across), axisAt(down));
   for (const [mark, count] of Object.entries(counts)) byId(`count-${mark}`).textContent = number(count);
   byId("key-mixed").hidden = !cells.some((cell) => glyphOf(cell) === "mixed");
   const subject = `Iterations of ${names[view.nest]}, in the original loop variables.`;
