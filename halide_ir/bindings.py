@@ -27,7 +27,7 @@ from halide_ir.nodes import (
     Trait,
     Variable,
 )
-from halide_ir.traversal import Recursion, fold, run, walk
+from halide_ir.traversal import Recursion, fold, run
 from halide_ir.types import IRTypeError
 
 N = TypeVar("N", bound=Node)
@@ -301,7 +301,8 @@ def substitute(node: N, values: Mapping[str, Expr]) -> N:
 def splice(parts: Iterable[Stmt]) -> Block:
     """Join statements and blocks into one flat block.
 
-    A block's own bindings are renamed where a later part would otherwise see them.
+    A block's own bindings are renamed where a later part would otherwise see them. Its
+    allocations then last longer.
     """
     parts = list(parts)
     return _splice(parts, parts)
@@ -319,16 +320,14 @@ def _splice(parts: Sequence[Stmt], originals: Sequence[Stmt]) -> Block:
         remainder.advance()
         if isinstance(part, Block):
             shared = binder.name if isinstance(binder, LetStmt | Allocate) else None
-            part = _hidden_from(remainder, part if shared else _released(part), shared)
+            part = _hidden_from(remainder, part, shared)
         separated.append(part)
     return _joined(separated)
 
 
-def _released(block: Block) -> Block:
-    """The block, with the calls that its end makes to custom deleters written out as frees."""
-    owned = [stmt.name for stmt in block.stmts if isinstance(stmt, Allocate) and stmt.custom_delete]
-    freed = {node.buffer for node in walk(block) if isinstance(node, Free)} if owned else set()
-    return Block((*block.stmts, *[Free(name) for name in reversed(owned) if name not in freed]))
+def can_splice(block: Block) -> bool:
+    """False if the end of the block calls a custom deleter, which splicing would put off."""
+    return not any(isinstance(stmt, Allocate) and stmt.custom_delete for stmt in block.stmts)
 
 
 def _hidden_from(remainder: _Remainder, block: Block, shared: str | None) -> Block:

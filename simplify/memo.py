@@ -16,9 +16,15 @@ class Memo(Generic[T]):
 
     def __init__(self) -> None:
         self._table: dict[Any, T] = {}
+        self._capacity, self._last_size = _CAPACITY, 0
 
     @property
     def table(self) -> dict[Any, T]:
-        if len(self._table) > _CAPACITY:
-            self._table = {}
+        size = len(self._table)
+        if size != self._last_size:
+            # There is always room for the largest single fold, or each use would repeat it.
+            self._capacity = max(self._capacity, 2 * (size - self._last_size))
+            self._last_size = size
+            if size > self._capacity:
+                self._table, self._capacity, self._last_size = {}, _CAPACITY, 0
         return self._table

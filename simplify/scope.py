@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -50,7 +51,9 @@ class Writes(NamedTuple):
 
 _NO_WRITES = Writes()
 _writes: Memo[Writes] = Memo()
-_HARMLESS_CALLS = ("halide_print", "halide_error", "halide_semaphore_", "make_struct", "prefetch")
+_HARMLESS_CALL = re.compile(
+    r"halide_(print|error\w*|semaphore_(init|release))|make_struct|prefetch"
+)
 
 
 def writes_of(node: Node) -> Writes:
@@ -72,7 +75,7 @@ def _combine_writes(node: Node, inner: list[Writes]) -> Writes:
     elif isinstance(node, Call) and node.purity is Purity.IMPURE:
         # A call reaches memory only through pointers, and we do not track where they point.
         pointers = [a for a in node.args if a.type.is_handle and not isinstance(a, StringImm)]
-        everything |= bool(pointers) and not node.name.startswith(_HARMLESS_CALLS)
+        everything |= bool(pointers) and not _HARMLESS_CALL.fullmatch(node.name)
     return Writes(frozenset().union(*buffers), everything)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -83,9 +84,11 @@ class Lowering:
             best: Expr | None = None
             for form in sorted(_forms(value), key=lambda form: form.to_expr().size):
                 if best is None or _widenings(best):
-                    lowered = self._sum(form)
-                    best = min([best or lowered, lowered], key=cost)
-            assert best is not None
+                    with contextlib.suppress(NotComputable):
+                        lowered = self._sum(form)
+                        best = min([best or lowered, lowered], key=cost)
+            if best is None:
+                raise NotComputable(value.to_expr())
             self._numbers[value] = best
         return self._numbers[value]
 
@@ -148,8 +151,9 @@ class Lowering:
         for monomial, factor in (a.summands() + b.summands())[:6]:
             if _widenings(best):
                 moved = Polynomial({monomial: factor})
-                sides = matched([self._number(a - moved), self._number(b - moved)])
-                best = min([best, comparison.with_children(sides)], key=cost)
+                with contextlib.suppress(NotComputable):
+                    sides = matched([self._number(a - moved), self._number(b - moved)])
+                    best = min([best, comparison.with_children(sides)], key=cost)
         return self._permitted(best, comparison)
 
     def _sum(self, value: Polynomial) -> Expr:
@@ -204,7 +208,7 @@ class Lowering:
             return self._square_root(atom)
         if isinstance(atom, Variable):
             raise NotComputable(atom)
-        operands = matched([self._number(polynomial(part)) for part in atom.children[-2:]])  # type: ignore[arg-type]
+        operands = matched([self._number(polynomial(part)) for part in atom.children[-2:]])
         if isinstance(atom, Select):
             return self._narrowed(Select(self.condition(atom.condition), *operands), atom)
         if isinstance(atom, Add | Sub | Mul | Div) and not self._fits(atom, operands[0].type):

@@ -18,6 +18,7 @@ from halide_ir.nodes import (
     LT,
     TRUE,
     Add,
+    Call,
     Cast,
     Expr,
     IntImm,
@@ -25,7 +26,7 @@ from halide_ir.nodes import (
 )  # fmt: skip
 from halide_ir.traversal import walk
 from halide_ir.types import BOOL, INT32, INT64
-from simplify.integers.exact import as_number, does_not_overflow, exact, leaves_of
+from simplify.integers.exact import as_number, does_not_overflow, exact, fits, leaves_of
 from simplify.integers.intervals import constant_bounds
 from simplify.integers.polynomial import Polynomial
 from simplify.logic import all_of, any_of, implies, negation
@@ -93,11 +94,17 @@ def can_prove(
     return facts.verdict(implies(does_not_overflow(value, (INT32, INT64)), exact(value)))
 
 
-def _can_write(facts: Facts) -> Callable[[Expr], bool]:
+def _can_write(facts: Facts, source: Expr = TRUE) -> Callable[[Expr], bool]:
+    """Which terms may go into an answer about `source`. A load must not leave its guard."""
     lowering = Lowering(facts)
-    return lambda term: (
-        all(map(facts.scope.can_express, leaves_of(term))) and lowering.can_compute(term)
+    has_guards = any(
+        isinstance(node, Call) and node.name == "if_then_else" for node in walk(source)
     )
+
+    def allows(leaf: Expr) -> bool:
+        return facts.scope.can_express(leaf) and (isinstance(leaf, Variable) or not has_guards)
+
+    return lambda term: all(map(allows, leaves_of(term))) and lowering.can_compute(term)
 
 
 def sufficient_for_not(condition: Expr, facts: Facts) -> Expr:
@@ -112,7 +119,10 @@ def sufficient_for_not(condition: Expr, facts: Facts) -> Expr:
     for answer, claim in ((TRUE, negation(necessary)), (FALSE, necessary)):
         if facts.proves(claim):
             return answer
-    return Lowering(facts).condition(without_negations(negation(necessary)))
+    try:
+        return Lowering(facts).condition(negation(necessary))
+    except NotComputable:
+        return FALSE
 
 
 def and_condition_over_domain(
@@ -172,10 +182,14 @@ def bounds_of_expr(
         domains.append(
             Domain(polynomial(exact(variable)), *_ends(variable, interval, outside.scope))
         )
+    for at, each in enumerate(domains):
+        for name in list(domain or {})[at:]:
+            if mentions(each.first, name) or mentions(each.last, name):
+                raise ValueError(f"list {name} in the domain before an interval that mentions it")
     inside = outside.given(*[each.membership for each in domains])
     term = Projection().project(as_number(outside.term(expr)), inside)
     low, high = symbolic_bounds(term, domains, inside)
-    value, can_write = polynomial(term), _can_write(outside)
+    value, can_write = polynomial(term), _can_write(outside, expr)
     static = constant_bounds(term)
 
     def checked(end: Polynomial, claim: Expr, fallback: int) -> Expr | None:
@@ -202,7 +216,7 @@ class _Problem:
         self.variable = _variable(name, expr)
         self.x = polynomial(exact(self.variable))
         self.domain = Domain(self.x, *_ends(self.variable, Interval(), self.facts.scope))
-        self.solver = Solver(self.domain, _can_write(self.facts))
+        self.solver = Solver(self.domain, _can_write(self.facts, expr))
         self.term = Projection().project(self.facts.scope.value(expr), self.facts)
         self.lowering = Lowering(self.facts)
 
@@ -218,12 +232,14 @@ class _Problem:
         facts = self.facts.given(*self.solver.sets.lemmas)
         return facts.proves(implies(premise, conclusion), nonlinear=True)
 
-    def interval(self, piece: Piece) -> Interval:
-        """Of a piece with no guard and no phase."""
-        first = self.lowering.number(piece.first(self.domain)) if piece.lowers else None
-        return Interval(
-            first, self.lowering.number(piece.last(self.domain)) if piece.uppers else None
-        )
+    def interval(self, piece: Piece, fallback: Interval) -> Interval:
+        """Of a piece with no guard and no phase; the fallback if an end does not fit int64."""
+        try:
+            first = self.lowering.number(piece.first(self.domain)) if piece.lowers else None
+            last = self.lowering.number(piece.last(self.domain)) if piece.uppers else None
+        except NotComputable:
+            return fallback
+        return Interval(first, last)
 
 
 def solve_for_outer_interval(
@@ -235,7 +251,7 @@ def solve_for_outer_interval(
     covers = [replace(problem.solver.sets.cover(pieces), guards=(), phase=None)] if pieces else []
     if not problem.proves(problem.term, problem.members(covers)):
         return Interval()
-    return problem.interval(covers[0]) if covers else _NOTHING
+    return problem.interval(covers[0], Interval()) if covers else _NOTHING
 
 
 def solve_for_inner_interval(
@@ -249,7 +265,7 @@ def solve_for_inner_interval(
             nothing = Bound(problem.domain.first - 1, negation(piece.guard))
             piece = Piece((), piece.lowers, (*piece.uppers, nothing))
         if problem.proves(piece.contains(problem.x), problem.term):
-            return problem.interval(piece)
+            return problem.interval(piece, _NOTHING)
     return _NOTHING
 
 
@@ -309,5 +325,7 @@ def _gathered(problem: _Problem, expr: Expr) -> Expr | None:
     lowering = Lowering(facts)
     scaled = [lowering.number(product(problem.x, factor)) for factor in factors]
     addends = matched(scaled + [lowering.number(rest)] * (not scaled or rest != ZERO))
+    if not facts.proves(fits(problem.term, INT32), nonlinear=True):
+        addends = matched([*addends, IntImm(INT64, 0)])[:-1]
     total = addends[0] if len(addends) == 1 else Add(*addends)
     return total if total.type is expr.type else Cast(expr.type, total)

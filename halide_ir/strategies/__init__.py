@@ -1,13 +1,13 @@
 """Hypothesis strategies for expressions, guarded loop nests and their inputs.
 
-They need the extra `testing`: `pip install 'trim-noops[testing]'`.
+They need the extra `testing`: `pip install '.[testing]'` in a clone.
 """
 
 try:
     import hypothesis  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "halide_ir.strategies needs Hypothesis: pip install 'trim-noops[testing]'", name=error.name
+        "halide_ir.strategies needs Hypothesis: pip install hypothesis", name=error.name
     ) from None
 
 from halide_ir.strategies.guards import GUARD_KINDS

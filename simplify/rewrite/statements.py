@@ -49,6 +49,9 @@ class StatementRewriter(Generic[K]):
         """The replacement for `stmt`, which may be a Block. Leaves `knowledge` before `stmt`."""
         stmt = self.with_own_expressions(stmt, knowledge)
         is_decided = isinstance(stmt, If) and stmt.condition in (TRUE, FALSE)
+        is_decided = is_decided and all(
+            can_splice(b) for b in stmt.children if isinstance(b, Block)
+        )
         if is_decided and self.rewriter.may_fire("fold-statement"):
             assert isinstance(stmt, If)
             branch = int(stmt.condition is FALSE)

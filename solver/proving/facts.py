@@ -38,6 +38,8 @@ from solver.proving.prover import Prover, Wishes
 from solver.proving.script import Assumption
 from solver.proving.verdict import Proved, Verdict
 
+_MAX_DECIDED_SIZE = 600
+
 
 class Facts(Knowledge):
     """Enclosing loops and guards, lets, assertions, and that nothing evaluated so far overflowed.
@@ -106,7 +108,8 @@ class Facts(Knowledge):
         )
 
     def holds(self, condition: Expr) -> bool:
-        return self.proves(self.term(condition), nonlinear=True)
+        is_small = condition.size <= _MAX_DECIDED_SIZE
+        return is_small and self.proves(self.term(condition), nonlinear=True)
 
     def nested(self) -> Self:
         """A copy that a walk may move on."""

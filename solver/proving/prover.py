@@ -20,6 +20,7 @@ DEFAULT_BUDGET = 300_000
 _NONLINEAR_SHARE = 25
 """Nonlinear arithmetic succeeds soon or not at all, so an optional attempt gets this fraction."""
 
+_LEAST_SHARE = 100
 _COUNTEREXAMPLE_SIZES = (1, 4, 16, 256, 65536)
 _OUT_OF_BUDGET = Unknown("the solver's budget ran out")
 
@@ -48,6 +49,8 @@ class Prover:
     def __init__(self, budget: int | None = None) -> None:
         self.budget = checked_budget(budget)
         self.questions = 0
+        self._patience = self.budget
+        """For `proves`. It halves each time that it runs out, so a hard program stays quick."""
         self._context: Any = None
         self._script = Script()
 
@@ -55,8 +58,11 @@ class Prover:
         """Whether the goal follows. If need be, `nonlinear` multiplies out for real."""
         script = self._script
         terms = script.pose(facts, goal)
-        proved = self._check() == "unsat"
-        if not proved and nonlinear and any(term.product for term in terms):
+        answer = self._check(self._patience)
+        if answer == "unknown":
+            self._patience = max(self._patience // 2, self.budget // _LEAST_SHARE, 1)
+        proved = answer == "unsat"
+        if answer == "sat" and nonlinear and any(term.product for term in terms):
             leaves = {term for term in terms if term.leaf}
             script.multiply_out(
                 t for t in script.in_scope if t.product and leaves & set(script.reach(t))
@@ -96,10 +102,15 @@ class Prover:
         buffers = [leaf.buffer for leaf in leaves if isinstance(leaf, Load)]
         for leaf in leaves:
             is_free = (
-                isinstance(leaf, Load) and buffers.count(leaf.buffer) == 1 and not leaf.predicate
+                isinstance(leaf, Load)
+                and leaf.size < 100
+                and buffers.count(leaf.buffer) == 1
+                and not leaf.predicate
             )
             if not (is_free or isinstance(leaf, Variable)):
-                return Unknown(f"the solver does not model {leaf}")
+                return Unknown(
+                    f"the solver does not model {leaf if leaf.size < 100 else type(leaf).__name__}"
+                )
         numbers = [Term(unknown) for unknown in unknowns if not unknown.type.is_bool]
         small = [
             all_of(((n >= -size) & (n <= size)).expr for n in numbers)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from halide_ir.nodes import FALSE, TRUE, Expr
@@ -35,8 +35,8 @@ _MAX_RUNS = 8
 class Phase:
     """The integers `x` for which `(x - offset) % modulus` lies in one of the runs.
 
-    Runs are a start and a length of at least 1. They are in order and within one period, and the
-    first starts at 0. Only a lone run may have a length that is not a constant.
+    Runs are a start and a length. They are in order, and the first starts at 0. Only a lone run
+    may have a length that is not a constant. The methods that count need `well_formed` first.
     """
 
     modulus: Polynomial
@@ -57,6 +57,23 @@ class Phase:
     @property
     def is_stride(self) -> bool:
         return self.count == ONE
+
+    def well_formed(self, proves: Callable[[Expr], bool]) -> Phase:
+        """The same set, such that counting its members is right even where it is not reached.
+
+        A solver makes a phase under facts, such as a guard, that may not hold where it is used.
+        """
+        phase = self if proves(at_most(ONE, self.modulus)) else replace(self, is_positive=False)
+        if self.is_stride or len(self.runs) > 1:
+            return phase
+        width = (
+            self.count
+            if proves(at_most(self.count, phase.period))
+            else least(self.count, phase.period)
+        )
+        return replace(
+            phase, runs=((0, width if proves(at_most(ZERO, width)) else greatest(width, ZERO)),)
+        )
 
     def position(self, x: Polynomial) -> Polynomial:
         return remainder(x - self.offset, self.modulus)

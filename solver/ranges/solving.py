@@ -92,6 +92,10 @@ class Solver:
             return self._solve_any(operands_of(Or, condition), facts)
         if not isinstance(condition, LT | LE | EQ | NE) or not exact_operands(condition):
             return self.give_up(condition)
+        if condition.size > _MAX_COMPARISON_SIZE:  # A long chain of lets may be a short sum.
+            condition = condition.with_children(
+                Polynomial.of(side).to_expr() for side in (condition.a, condition.b)
+            )
         if condition.size > _MAX_COMPARISON_SIZE:
             return self.give_up(condition, Obstacle.TOO_LARGE)
         pieces = comparisons.solve_comparison(self, condition, facts)
@@ -165,7 +169,9 @@ def weakened(condition: Expr, keeps: Callable[[Expr], bool]) -> Expr:
 
 def _terms_of(piece: Piece) -> list[Expr]:
     bounds = piece.lowers + piece.uppers
-    values = [bound.value for bound in bounds]
+    values = [
+        value - value.offset for value, _ in bounds
+    ]  # A constant can be added after clamping.
     if piece.phase:
         values += [piece.phase.modulus, piece.phase.offset, piece.phase.count]
     return [

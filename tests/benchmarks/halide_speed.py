@@ -21,10 +21,10 @@ from unittest import mock
 import halide as hl
 import numpy as np
 
-from trim_noops import halide_plugin
 from tests.corpus.pipelines import CPU_CASES, Case
 from tests.corpus.pipelines.case import assert_same_outputs
 from tests.corpus.pipelines.sizes import SIZES
+from trim_noops import halide_plugin
 from trim_noops.halide_plugin import enable
 
 BASELINE = Path(__file__).parents[1] / "corpus" / "baseline.tsv"

@@ -200,4 +200,4 @@ def test_bad_arguments_are_named(make, complaint):
 def test_without_hypothesis_the_error_names_the_extra():
     script = "import sys; sys.modules['hypothesis'] = None; import halide_ir.strategies"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "trim-noops[testing]" in result.stderr
+    assert "pip install hypothesis" in result.stderr

@@ -66,7 +66,7 @@ def test_a_failed_build_shows_the_compilers_message_and_leaves_nothing(cache, sm
 
 def test_no_halide(monkeypatch):
     monkeypatch.setitem(sys.modules, "halide", None)
-    with pytest.raises(PluginUnavailableError, match=r"pip install 'trim-noops\[halide\]'"):
+    with pytest.raises(PluginUnavailableError, match="pip install halide==21"):
         library.load_library()
 
 

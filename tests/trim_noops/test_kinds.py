@@ -22,6 +22,7 @@ GUARDS = """
     select(x < k, x, n - x) > 2
     uint32(x - a) < uint32(n)
     int64(x)*(int64)3 < int64(y) + int64(k)
+    int64(x) < (int64)k && (int64)j < int64(x)
     uint8(x*20) < (uint8)100
     (x + y) % s == k
     (y - x) % s == 1

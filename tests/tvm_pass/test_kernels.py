@@ -72,4 +72,4 @@ def test_without_tvm_the_error_names_the_extra():
     script = "import sys; sys.modules['tvm'] = None\n"
     script += "from trim_noops.tvm_pass import TrimNoOps; TrimNoOps()"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "pip install 'trim-noops[tvm]'" in result.stderr
+    assert "pip install '.[tvm]'" in result.stderr

@@ -11,8 +11,9 @@ from halide_ir import InterpreterError, ParseError
 from trim_noops.cli.files import Refusal
 from trim_noops.cli.run import run
 from trim_noops.cli.trim import trim
+from trim_noops.cli.verify import verify
 
-_SUBCOMMANDS = {"run": run}
+_SUBCOMMANDS = {"run": run, "verify": verify}
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 
 import click
 
-from halide_ir import Source, Type, parse_type, read
+from halide_ir import Node, Source, Type, parse_type, read
+from trim_noops.trimming.assumptions import Assumptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -100,3 +101,12 @@ def _replace(target: Path, data: bytes) -> None:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_assumptions(assume: tuple[str, ...], program: Node) -> None:
+    try:
+        unknown = Assumptions(assume, program).unknown_names
+    except (TypeError, ValueError) as error:
+        raise Refusal(f"--assume: {error}") from None
+    if unknown:
+        raise Refusal(f"--assume: the program uses no variable named {unknown[0]}")

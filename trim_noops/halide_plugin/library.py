@@ -17,7 +17,7 @@ from typing import Any
 
 _SOURCE = Path(__file__).with_name("bridge.cpp")
 _FLAGS = ("-std=c++17", "-O1", "-shared", "-fPIC")
-_INSTALL = "Run: pip install 'trim-noops[halide]'"
+_INSTALL = "Run: pip install halide==21.0.0"
 
 
 class PluginUnavailableError(RuntimeError):

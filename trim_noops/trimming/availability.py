@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from halide_ir.bindings import free_variables
@@ -28,7 +29,11 @@ from simplify.scope import Scope
 from solver.lowering import Lowering
 from solver.ranges.algebra import replaced
 from solver.ranges.piece import Domain
-from trim_noops.trimming.liveness import Liveness
+from trim_noops.trimming.liveness import Evaluation, Liveness
+
+_MAX_EVALUATIONS = 500
+_MAX_PART_SIZE = 200
+_MAX_PATH_SIZE = 1000
 
 
 class Entry(NamedTuple):
@@ -51,11 +56,22 @@ class FirstIteration:
         self._bounds = [scope.value(loop.min), scope.value(loop.extent)]
         self._wanted = set(walk(live))
 
-    def _evaluated(self) -> Iterator[tuple[Expr, Expr, bool]]:
+    @functools.cached_property
+    def _evaluated(self) -> list[Evaluation]:
+        """Of the parts of the live condition that are small enough to matter to a bound."""
+        found: list[Evaluation] = []
+        seen: set[tuple[Expr, Node]] = set()
         for path, value, is_on_device in self._liveness.evaluations:
-            for node in walk(value, _always_evaluated):
-                if node in self._wanted and isinstance(node, Expr):
-                    yield path, node, is_on_device
+            todo: list[Node] = [value]
+            while todo and path.size <= _MAX_PATH_SIZE and len(found) < _MAX_EVALUATIONS:
+                node = todo.pop()
+                if (path, node) not in seen:
+                    seen.add((path, node))
+                    todo += _always_evaluated(node)
+                    is_wanted = node in self._wanted and node.size <= _MAX_PART_SIZE
+                    if is_wanted and isinstance(node, Expr) and node.children:
+                        found.append(Evaluation(path, node, is_on_device))
+        return found
 
     def _at(self, entry: Entry, condition: Expr) -> Expr | None:
         """The condition in the entry's iteration, unless it depends on more than we can tell."""
@@ -71,7 +87,7 @@ class FirstIteration:
 
     def no_overflow(self, entry: Entry) -> Expr:
         facts = []
-        for path, node, _ in self._evaluated():
+        for path, node, _ in self._evaluated:
             if isinstance(node, Add | Sub | Mul | Div) and node.type in (INT32, INT64):
                 facts.append(self._at(entry, implies(exact(path), fits(exact(node), node.type))))
         return implies(entry.condition, all_of(fact for fact in facts if fact))
@@ -82,7 +98,7 @@ class FirstIteration:
             return TRUE
         # Memory that a device reads may be out of the host's reach.
         paths = [
-            path for path, node, on_device in self._evaluated() if node is leaf and not on_device
+            path for path, node, on_device in self._evaluated if node is leaf and not on_device
         ]
         reached = [self._at(entry, exact(path)) for path in dict.fromkeys(paths)]
         return all_of([entry.condition, any_of(path for path in reached if path)])

@@ -103,10 +103,6 @@ def _with_chunk_names(
 ) -> Block:
     """The body, with the new variables in place of `number / size` and `number % size`."""
     scope = inside.nested()
-    for stmt in loop.body.stmts:
-        if isinstance(stmt, LetStmt):
-            scope.look_through(stmt.name, scope.value(stmt.value))
-    # Any other name that the body binds is in no scope yet, and so cannot match.
 
     def rewrite(node: Node) -> Node:
         if isinstance(node, Div | Mod) and node.type is INT32 and not node.traits:
@@ -115,4 +111,10 @@ def _with_chunk_names(
                 return Variable(INT32, names[isinstance(node, Mod)])
         return node
 
-    return transform(loop.body, rewrite)  # type: ignore[no-any-return]
+    stmts = []
+    for stmt in loop.body.stmts:
+        # A name that is bound deeper inside the statement is in no scope, and so cannot match.
+        stmts.append(transform(stmt, rewrite))
+        if isinstance(stmt, LetStmt):
+            scope.look_through(stmt.name, scope.value(stmt.value))
+    return Block(tuple(stmts))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from halide_ir.bindings import free_variables, splice, substitute
+from halide_ir.bindings import can_splice, free_variables, splice, substitute
 from halide_ir.nodes import (
     EMPTY,
     TRUE,
@@ -116,7 +116,8 @@ class Emitter:
         test = site.condition(range_.guard)
         site.learn(range_.guard)
         is_point = range_.first == range_.last and not range_.phase
-        if is_point := is_point and self.loop.kind is LoopKind.SERIAL:
+        is_plain = self.loop.kind is LoopKind.SERIAL and not self.loop.device
+        if is_point := is_point and is_plain and can_splice(self.loop.body):
             position = LetStmt(self.loop.name, site.int32(range_.first))
             wrap: Wrap = functools.partial(_with_let, position)
         elif range_.phase:

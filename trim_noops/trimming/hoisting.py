@@ -16,7 +16,6 @@ from halide_ir.nodes import (
     If,
     Let,
     LetStmt,
-    LoopKind,
     Node,
     Produce,
     Stmt,
@@ -26,6 +25,7 @@ from halide_ir.traversal import Recursion, fold, run, walk
 from halide_ir.types import INT32, INT64
 from simplify.integers.exact import does_not_overflow
 from solver.proving.facts import Facts
+from trim_noops.trimming.place import is_ordinary
 from trim_noops.trimming.site import Writer
 
 _SMALLEST_MOVED = 3
@@ -38,7 +38,7 @@ def hoisted(loop: For, body: Block, facts: Facts, writer: Writer) -> tuple[list[
     A part moves only if it loads nothing and provably cannot overflow under `facts`, those before
     the loop, so it does no harm where the loop is empty or a guard would have skipped it.
     """
-    if body is loop.body or loop.device or loop.kind not in (LoopKind.SERIAL, LoopKind.PARALLEL):
+    if body is loop.body or not is_ordinary(loop):
         return [], body
     hoister = _Hoister(loop, facts.nested(), writer)
     return hoister.lets, run(hoister.block(body))

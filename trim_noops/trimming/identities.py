@@ -12,7 +12,6 @@ from halide_ir.nodes import (
     FALSE,
     LE,
     TRUE,
-    Allocate,
     And,
     Assert,
     Block,
@@ -23,6 +22,7 @@ from halide_ir.nodes import (
     Load,
     Max,
     Min,
+    Mod,
     Node,
     Not,
     Or,
@@ -35,7 +35,7 @@ from halide_ir.nodes import (
     constant_value,
 )  # fmt: skip
 from halide_ir.traversal import fold, walk
-from halide_ir.types import BOOL, UInt
+from halide_ir.types import BOOL
 from simplify.integers.polynomial import Polynomial
 from simplify.logic import all_of, any_of, choose, negation
 from simplify.rewrite.driver import Rewriter
@@ -113,6 +113,10 @@ def _of_choice(node: Expr, parts: list[Outcomes]) -> Outcomes:
 def _own_outcomes(node: Expr) -> list[tuple[Expr, Expr]]:
     if node.type is BOOL:
         return [(TRUE, node), (FALSE, negation(node))]
+    match node:  # A parity that is used as a mask.
+        case Mod(_, IntImm(value=2)) | Call(name="bitwise_and", args=(_, IntImm(value=1))):
+            bits = [] if node.traits & Trait.LOADS else [IntImm(node.type, 0), IntImm(node.type, 1)]
+            return [(bit, EQ(node, bit)) for bit in bits]
     if isinstance(node, Min | Max) and node.type.is_integer and not node.traits & Trait.LOADS:
         pairs = [(node.a, node.b), (node.b, node.a)]
         limits = [(a, b) for a, b in pairs if isinstance(a, IntImm)]
@@ -153,17 +157,13 @@ def _merged(found: list[tuple[Expr, Expr]]) -> Outcomes:
 
 
 def buffers_of_bools(program: Block) -> frozenset[str]:
-    """The buffers whose bytes are all 0 or 1: by their asserted type, or by all that is stored."""
-    asserted, allocated, other = set(), set(), set()
+    """The buffers whose asserted type says that their bytes are 0 or 1, and that stay so."""
+    asserted, other = set(), set()
     for stmt in walk(program, lambda node: [c for c in node.children if isinstance(c, Stmt)]):
         match stmt:
             case Assert(EQ(Variable(_, name), IntImm(_, code))) if code == _BOOL_TYPE_CODE:
                 asserted.add(name.removesuffix(".type"))
-            case Allocate(name, element, custom_new=None) if element is UInt(8):
-                allocated.add(name)
             case Store(buffer, _, value) if constant_value(value) not in (0, 1):
                 if not (isinstance(value, Cast) and value.value.type.is_bool):
                     other.add(buffer)
-    if allocated := allocated - other:  # A pointer that escapes may be written through.
-        allocated -= {node.name for node in walk(program) if isinstance(node, Variable)}
-    return frozenset((asserted - other) | allocated)
+    return frozenset(asserted - other)

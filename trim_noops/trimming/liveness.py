@@ -111,7 +111,7 @@ class Liveness:
 
     def _block(self, block: Block, scope: Scope, path: Expr) -> Recursion[Live]:
         parts: list[Live] = []
-        for stmt in block.stmts:
+        for left, stmt in enumerate(block.stmts, 1 - len(block.stmts)):
             own = [child for child in stmt.children if isinstance(child, Expr)]
             own = own[:1] if isinstance(stmt, Assert) else own
             may_skip_prints = self.drop_prints and isinstance(stmt, Store)
@@ -128,7 +128,7 @@ class Liveness:
                 return _ALWAYS
             if isinstance(stmt, Assert):
                 path = all_of([path, negation(parts[-1].condition)])
-            elif path is not FALSE and stmt is not block.stmts[-1] and _may_not_finish(stmt):
+            elif path is not FALSE and left and _may_not_finish(stmt):
                 path = FALSE
         work = max((part.work for part in parts), default=Work.GUARDED)
         return Live(any_of(part.condition for part in parts), work)
@@ -163,7 +163,7 @@ class Liveness:
             case Produce(body=body) | Consume(body=body) | Marker(body=body) | Atomic(body=body):
                 return (yield self._block(body, scope.nested(), path))  # type: ignore[no-any-return]
             case Fork(branches):
-                parts = []
+                parts, path = [], FALSE if _may_not_finish(stmt) else path
                 for branch in branches:
                     parts.append((yield self._block(branch, scope.nested(), path)))
                 return Live(any_of(p.condition for p in parts), max(p.work for p in parts))

@@ -91,3 +91,8 @@ class Place(Facts):
 
     def has_float64(self, loop: For) -> bool:
         return not (self.host or self.device or loop.device or loop.kind.is_gpu)
+
+
+def is_ordinary(loop: For) -> bool:
+    """Whether the loop means no more than its iterations: it is no launch, offload or expansion."""
+    return loop.kind in (LoopKind.SERIAL, LoopKind.PARALLEL) and not loop.device

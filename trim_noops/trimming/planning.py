@@ -88,6 +88,8 @@ class Planner:
             if not (is_waiting and plan.verdict and cover):
                 break
             entry = self._entry_of(cover, facts.given(*preconditions))
+            if not self._is_first(entry, plan):
+                break
             preconditions = [*preconditions, entry.condition]
             entry = entry._replace(condition=all_of(preconditions))
         assert best is not None
@@ -118,9 +120,9 @@ class Planner:
         if cover and (ranges is None or len(ranges) > allowance.ranges):
             ranges = ordered_ranges([solver.sets.pruned(cover, inside)], domain, before)
             plan.is_covering = True
-        plan.ranges = (
-            [self._launchable(r, before) for r in ranges or []] if is_launch else ranges or []
-        )
+        plan.ranges = [_well_formed(range_, before) for range_ in ranges or []]
+        if is_launch and not is_whole(plan.ranges, domain):
+            plan.ranges = [self._launchable(range_, before) for range_ in plan.ranges]
         plan.is_covering |= solver.sets.overflowed
         plan.lemmas, plan.unsigned = solver.sets.lemmas, solver.unsigned
         plan.unsolved = solver.unsolved + [
@@ -144,7 +146,7 @@ class Planner:
         return replace(piece, guards=tuple(g for g in piece.guards if g.size <= _MAX_GUARD_SIZE))
 
     def _entry_of(self, cover: Piece, facts: Facts) -> Entry:
-        whole = range_of(cover, self.domain)
+        whole = _well_formed(range_of(cover, self.domain), facts)
         condition = is_inhabited(replace(cover, phase=None), self.domain, facts)
         if whole.phase is None:
             position, is_there = whole.first, whole.is_occupied
@@ -154,6 +156,13 @@ class Planner:
         return Entry(
             condition if facts.proves(implies(condition, is_there)) else is_there, position
         )
+
+    def _is_first(self, entry: Entry, plan: Plan) -> bool:
+        """Whether the original runs that iteration, and does nothing before it."""
+        x, in_loop = self.domain.variable, self.domain._replace(variable=entry.position).membership
+        kept = any_of(range_.contains(x) for range_ in plan.ranges)
+        claim = all_of([in_loop, implies(kept, at_most(entry.position, x))])
+        return plan.facts.given(*plan.lemmas, *plan.preconditions, entry.condition).proves(claim)
 
     def _launchable(self, range_: Range, facts: Facts) -> Range:
         """A launch must not be empty. Only the outermost loop of a kernel can be skipped instead."""
@@ -195,6 +204,11 @@ class Planner:
             facts, claims = self._obligations(plan)
             for label, claim in claims.items():
                 facts.certify(f"{unmarked(self.loop.name)}: {label}", lambda claim=claim: claim)  # type: ignore[misc]
+
+
+def _well_formed(range_: Range, facts: Facts) -> Range:
+    proves = facts.given(range_.guard).proves
+    return replace(range_, phase=range_.phase and range_.phase.well_formed(proves))
 
 
 def is_whole(ranges: list[Range], domain: Domain) -> bool:

@@ -18,7 +18,6 @@ from halide_ir.nodes import (
     If,
     LetStmt,
     Load,
-    LoopKind,
     Node,
     Not,
     Stmt,
@@ -48,7 +47,7 @@ from trim_noops.trimming.hoisting import hoisted
 from trim_noops.trimming.identities import buffers_of_bools
 from trim_noops.trimming.liveness import Liveness, Work
 from trim_noops.trimming.options import Options
-from trim_noops.trimming.place import Place
+from trim_noops.trimming.place import Place, is_ordinary
 from trim_noops.trimming.planning import Allowance, Plan, Planner, is_whole
 from trim_noops.trimming.policy import Policy
 from trim_noops.trimming.recorder import Recorder
@@ -71,7 +70,8 @@ class Trimmer(StatementRewriter[Place]):
         self._plans: list[tuple[For, Plan]] = []
 
     def expression(self, expr: Expr, knowledge: Place) -> Expr:
-        if not knowledge.is_deciding:
+        # A call that may write makes one load differ from the next, within the expression.
+        if not knowledge.is_deciding or (not expr.is_pure and writes_of(expr).everything):
             return expr
         # Rules decide comparisons of integers. These are the conditions that have no rule.
         names, decided = free_variables(expr), {}
@@ -143,7 +143,7 @@ class Trimmer(StatementRewriter[Place]):
         bounds = {"min": loop.min, "extent": loop.extent}
         if any(_is_unsteady(bound, loop, place) for bound in bounds.values()):
             for role, bound in bounds.items():
-                if bound.traits:
+                if bound.children:
                     name = self._writer.name(loop.name, role)
                     lets.append(LetStmt(name, bound))
                     loop = loop.replace(**{role: Variable(INT32, name)})
@@ -201,7 +201,7 @@ class Trimmer(StatementRewriter[Place]):
     def _chunked(self, planner: Planner, plan: Plan, inside: Place) -> Recursion[Block | None]:
         """The loop as a trimmed nest of two, if that solves tests that one loop cannot."""
         loop, place = planner.loop, planner.place
-        may_chunk = self._may_chunk and loop.kind in (LoopKind.SERIAL, LoopKind.PARALLEL)
+        may_chunk = self._may_chunk and is_ordinary(loop)
         chunks = find_chunks(plan.unsolved, planner.domain, place.scope) if may_chunk else None
         if chunks is None or self._policy.room < loop.size:
             return None
@@ -237,11 +237,12 @@ def _is_flag(node: Node) -> TypeGuard[Expr]:
 
 
 def _is_unsteady(bound: Expr, loop: For, place: Place) -> bool:
-    if not bound.traits or bound.traits & (Trait.EFFECT | Trait.READS):
-        return bool(bound.traits)
-    writes = writes_of(loop.body)
-    return any(
-        writes.includes(name_of(node.buffer)) or not place.scope.is_current(node)
-        for node in walk(place.scope.value(bound))
-        if isinstance(node, Load)
+    """Whether the parts of a bound may not be written out again, in new bounds."""
+    if bound.traits & (Trait.EFFECT | Trait.READS):
+        return True
+    value, writes = place.scope.value(bound), writes_of(loop.body)
+    return not place.scope.can_express(value) or any(
+        (isinstance(node, Load) and writes.includes(name_of(node.buffer)))
+        or (isinstance(node, Call) and node.name == "if_then_else")
+        for node in walk(value)
     )

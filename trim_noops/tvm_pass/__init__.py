@@ -28,7 +28,9 @@ def TrimNoOps(
     Run it after scheduling: a function that it changes has no `SBlock` left.
     """
     if importlib.util.find_spec("tvm") is None:
-        raise ModuleNotFoundError("TrimNoOps needs TVM: pip install 'trim-noops[tvm]'", name="tvm")
+        raise ModuleNotFoundError(
+            "TrimNoOps needs TVM; in a clone of trim-noops, run: pip install '.[tvm]'", name="tvm"
+        )
     from trim_noops.tvm_pass.function import as_pass
 
     given = (assume,) if isinstance(assume, str | Expr) else tuple(assume)

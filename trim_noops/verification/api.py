@@ -54,7 +54,7 @@ def verify(
         if type(value) is not int or value < least:
             raise ValueError(f"{name} is a whole number from {least} up, not {value!r}")
     old, new = as_program(before), as_program(after)
-    functions = {**_idle_stages(old, new), **(externs or {})}
+    functions = {**idle_stages(old, new), **(externs or {})}
     judge = Judge(assuming(old, assume), new, functions, drop_prints=drop_prints)
     if inputs is None:
         trials: Iterable[Trial] = Explorer(judge, max_steps, seed).trials(runs)
@@ -77,7 +77,7 @@ def assert_same_behaviour(before: Stmt | Module, after: Stmt | Module, **options
         raise AssertionError(str(result))
 
 
-def _idle_stages(*programs: Program) -> Externs:
+def idle_stages(*programs: Program) -> Externs:
     """An extern stage succeeds and writes nothing. With a made-up result it would mostly fail."""
     return {
         call.name: lambda *_: 0

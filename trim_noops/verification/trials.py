@@ -92,7 +92,7 @@ class Judge:
     def run(
         self, program: Program, inputs: Inputs, max_steps: int, probes: Externs | None = None
     ) -> Run:
-        setup = _moves_to_mins(inputs)
+        setup = moves_to_mins(inputs)
         if setup:
             program = with_entry(program, Block((*setup, *entry_of(program).stmts)))
         self.work += min(program.size, max_steps)
@@ -114,7 +114,7 @@ class Judge:
         return replace(run, calls=run.calls[len(setup) :])
 
 
-def _moves_to_mins(inputs: Inputs) -> list[Stmt]:
+def moves_to_mins(inputs: Inputs) -> list[Stmt]:
     """The interpreter starts each buffer at 0, so the program is made to move it first."""
     handle = Handle("struct halide_buffer_t *")
     moves: list[Stmt] = []

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from halide_ir.interpreter import InterpreterError
 from halide_ir.nodes import Expr
-from trim_noops.verification.api import _idle_stages
+from trim_noops.verification.api import idle_stages
 from trim_noops.verification.assuming import assuming
 from trim_noops.verification.inputs import Inputs
 from trim_noops.verification.programs import Program
@@ -22,7 +22,7 @@ def small_inputs(
     before: Program, after: Program, assume: Sequence[str | Expr], *, drop_prints: bool
 ) -> Inputs | None:
     """None if the search finds none on which the program passes its assertions."""
-    judge = Judge(assuming(before, assume), after, _idle_stages(before), drop_prints=drop_prints)
+    judge = Judge(assuming(before, assume), after, idle_stages(before), drop_prints=drop_prints)
 
     def merit(inputs: Inputs) -> tuple[bool, float, int]:
         """A shape shows best where there is much of it, and much around it."""

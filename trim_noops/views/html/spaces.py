@@ -10,11 +10,11 @@ from typing import Any
 
 from halide_ir.interpreter import BudgetExceeded, Deadlock, Run, UndefinedBehaviour, interpret
 from halide_ir.nodes import Block, Expr
-from trim_noops.verification.api import _idle_stages
+from trim_noops.verification.api import idle_stages
 from trim_noops.verification.assuming import assuming, is_broken_assumption
 from trim_noops.verification.inputs import Inputs
 from trim_noops.verification.programs import Program, entry_of, with_entry
-from trim_noops.verification.trials import _moves_to_mins
+from trim_noops.verification.trials import moves_to_mins
 from trim_noops.views.html import probes
 
 WORKS, REMOVED, IDLE = "w", "r", "i"
@@ -63,7 +63,7 @@ class Surveyor:
     ) -> None:
         self._before, self.paths = probes.numbered(assuming(before, assume))
         self._after, self._probed = after, trim(probes.probed(before))
-        self._externs = _idle_stages(before)
+        self._externs = idle_stages(before)
         self._points_left, self._bytes_left = _MAX_POINTS, _MAX_ROW_BYTES
 
     def sample(self, inputs: Inputs) -> Sample:
@@ -115,7 +115,7 @@ class Surveyor:
         **options: Any,
     ) -> Run:
         return interpret(
-            with_entry(program, Block((*_moves_to_mins(inputs), *entry_of(program).stmts))),
+            with_entry(program, Block((*moves_to_mins(inputs), *entry_of(program).stmts))),
             inputs.buffers,
             inputs.params,
             externs={**self._externs, **({probes.VISIT: visit} if visit else {})},

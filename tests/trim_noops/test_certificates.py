@@ -1,0 +1,58 @@
+from dataclasses import replace
+
+import pytest
+import z3
+
+from halide_ir import Add, IntImm, parse
+from halide_ir.types import INT32
+from solver.lowering import Lowering
+from solver.proving.verdict import Proved
+from tests.support.behaviour import corpus_cases
+from tests.support.certificates import certificate_of, recheck
+from trim_noops.trimming import planning
+
+NEST = parse("for (x, 0, 16) {\n if (x <= n) {\n f[x] = 1\n }\n}")
+
+
+@pytest.mark.parametrize("example", corpus_cases(), ids=str)
+def test_cvc5_accepts_the_corpus(example):
+    answers = recheck(certificate_of(example.before, exact=True))
+    assert bool(answers) != example.name.startswith("plain_")
+    for label, answer in answers:
+        assert answer == "unsat" or (answer == "unknown" and label.endswith("[nonlinear]")), label
+
+
+def test_each_kind_of_obligation_is_there_and_names_its_loop():
+    text = certificate_of(parse("for (x, 0, 99) {\n if (x < a || b < x) {\n f[x] = 1\n }\n}"))
+    assert {label for label, _ in recheck(text)} == {
+        "x: no dropped iteration is live [linear]",
+        "x: the ranges lie within the old loop [linear]",
+        "x: the ranges are ordered and disjoint [linear]",
+        "x: a new bound is right and does not overflow [linear]",
+        "x: a guard, min, max or select that was removed is decided [linear]",
+    }
+    as_one_script = z3.Z3_eval_smtlib2_string((context := z3.Context()).ref(), text).splitlines()
+    assert context
+    assert set(as_one_script[1::2]) == {"unsat"}
+
+
+def failed(program):
+    return [label for label, answer in recheck(certificate_of(program)) if answer == "sat"]
+
+
+def test_a_range_that_is_off_by_one_is_refused_by_the_pass_and_by_the_certificate(monkeypatch):
+    solved = planning.ordered_ranges
+    monkeypatch.setattr(
+        planning, "ordered_ranges", lambda *a: [replace(r, last=r.last - 1) for r in solved(*a)]
+    )
+    assert "no dropped iteration" not in certificate_of(NEST)
+    monkeypatch.setattr(planning.Planner, "_prove", lambda *_: Proved())
+    assert failed(NEST) == ["x: no dropped iteration is live [linear]"]
+
+
+def test_a_bound_that_is_written_off_by_one_is_sat(monkeypatch):
+    number = Lowering.number
+    monkeypatch.setattr(
+        Lowering, "number", lambda *a: Add(n, IntImm(INT32, 1)) if (n := number(*a)).children else n
+    )
+    assert failed(NEST) == ["x: a new bound is right and does not overflow [linear]"]

@@ -1,0 +1,83 @@
+"""Programs on which a step that Z3 does not check could go wrong, with inputs that would show it."""
+
+import numpy as np
+import pytest
+
+from halide_ir import For, free_variables, parse, parse_expr, walk
+from solver import (
+    Interval,
+    and_condition_over_domain,
+    can_prove,
+    solve_expression,
+    solve_for_outer_interval,
+)
+from tests.support.behaviour import assert_same_run
+from trim_noops import no_op_condition, trim_no_ops
+
+COUNT = "f[x % 64] = f[x % 64] + 1"
+CHECK = "if (x == 0) {;assert(k < 1, 7);}"
+HAZARDS = {
+    "a period of 0 in an empty loop": (f"for (x, 0, s*4) {{;if (x % s == 0) {{;{COUNT};}};}}", {"s": 0}),
+    "a period that is the extent": (f"for (x, 0, n) {{;if ((x + k) % n == 0) {{;{COUNT};}};}}", {"n": 0, "k": 20}),
+    "a negative window in a union": (f"for (x, 0, n) {{;if (x % 8 < w || x == c) {{;{COUNT};}};}}", {"n": 30, "w": -3, "c": -5}),
+    "a guarded period in a union": (f"for (x, 0, n) {{;if (0 < s && x % s == 0 || c < x && x < d) {{;{COUNT};}};}}", {"n": 20, "s": 0, "c": 4, "d": 9}),
+    "a guarded load in a bound": (f"for (x, 0, if_then_else(0 < k, g[k - 1], 0)) {{;if (x < m) {{;{COUNT};}};}}", {"k": 0, "m": 2}),
+    "a stale vector in a bound": (f"let v = g[ramp(0, 1, 4)];g[0] = 0;for (x, 0, extract_element(v, 0)) {{;if (x < m) {{;{COUNT};}};}}", {"m": 2}),
+    "a call in a vector in a bound": (f"let v = x4(next());for (x, 0, (int32)vector_reduce_max(v)) {{;if (x < m) {{;{COUNT};}};}}", {"m": 2}),
+    "one name twice in a chunked loop": ("for (x, 0, n) {;if (x % w < x/w) {;let t = k;f[x] = t % w;};let t = x;if (t % w < t/w) {;f[x + 20] = 1;};}", {"n": 9, "w": 3, "k": 2}),
+    "an assertion that is also the last statement": (f"for (x, 0, n) {{;{CHECK};if (x < g[k]) {{;{COUNT};}};{CHECK};}}", {"n": 4, "k": 5}),
+    "an assertion in another branch": (f"for (x, 0, n) {{;fork {{;{CHECK};}} {{;if (x < g[k]) {{;{COUNT};}};}};}}", {"n": 4, "k": 5}),
+    "a write inside an expression": ("for (x, 0, 9) {;if (x < m) {;f[x] = (let a = g[0] in return_second(prefetch_rows((void *)g), select(a == g[0], 1, 2)));};}", {"m": 2}),
+    "an extern with a familiar prefix": (f"for (x, 0, 9) {{;if (x < g[0]) {{;prefetch_rows((void *)g);{COUNT};}};}}", {}),
+    "a parity as a mask": ("for (x, 0, n) {;f[0] = f[0] + g[0]*((x + k) % 2);}", {"n": 9, "k": 3}),
+}  # fmt: skip
+
+
+def bump(pointer):
+    np.asarray(getattr(pointer, "array", pointer))[0] += 1
+    return 0
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("name", HAZARDS)
+def test_behaviour_is_kept(name, exact):
+    text, params = HAZARDS[name]
+    before = parse(text.replace(";", "\n"))
+    after = trim_no_ops(before, exact=exact)
+    assert free_variables(after) <= free_variables(before)
+    buffers = {"f": np.zeros(64, "int32"), "g": np.full(4, 3, "int32")}
+    assert_same_run(before, after, buffers, params, externs={"prefetch_rows": bump})
+
+
+def test_an_offload_stays_one_loop():
+    before = parse("for<Hexagon> (x, 0, n) {\nif (x == k) {\nf[x] = 1\n}\n}")
+    assert [loop.device for loop in walk(trim_no_ops(before)) if isinstance(loop, For)] == [
+        "Hexagon"
+    ]
+
+
+def test_a_kernel_with_nothing_to_cut_gains_no_test():
+    before = parse("gpu_block<CUDA> (b, 0, n) {\nif (0 < g[b]) {\nf[b] = 1\n}\n}")
+    assert trim_no_ops(before) is before
+
+
+def test_queries_on_int64_answer_and_add_no_overflow():
+    test = parse_expr("int64(x) < (int64)big")
+    assert can_prove(
+        parse_expr(
+            f"({no_op_condition(parse(f'if ({test}) {{{chr(10)}f[0] = 1{chr(10)}}}'))}) == !{test}"
+        )
+    )
+    assert "x" not in free_variables(
+        and_condition_over_domain(test, {"x": Interval(parse_expr("0"), parse_expr("n"))})
+    )
+    assert solve_for_outer_interval(test, "x") == Interval()
+    assert solve_expression(parse_expr("int64(y) + int64(x)"), "x") is parse_expr(
+        "int64(x) + int64(y)"
+    )
+
+
+def test_an_interval_does_not_take_a_load_out_of_its_guard():
+    assert (
+        solve_for_outer_interval(parse_expr("if_then_else(0 < k, g[k], 0) < x"), "x") == Interval()
+    )
