@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from typing import Generic, TypeVar
 
-from halide_ir.bindings import binds_buffer, free_buffers, free_variables, splice
+from halide_ir.bindings import binds_buffer, can_splice, free_buffers, free_variables, splice
 from halide_ir.nodes import (
     EMPTY,
     FALSE,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from halide_ir.nodes import (
@@ -158,13 +158,6 @@ class Facts(Knowledge):
                 self._learn(lambda: exact(test))
             return  # Its message is evaluated only on the way out.
         self.scope.clobber(writes_of(stmt))
-
-    def having_evaluated(self, exprs: Iterable[Expr]) -> Self:
-        """These facts, where the program goes on to evaluate that text whatever happens."""
-        inner = self.nested()
-        for expr in exprs:
-            inner._evaluate(expr)
-        return inner
 
     def define(self, name: str, of_type: Type, term: Expr | None = None) -> Variable:
         """Bind `name` to a new symbol, which proofs take for the term if there is one."""

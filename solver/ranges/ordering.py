@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from halide_ir.nodes import FALSE, TRUE, And, Expr, Max, Min, Select
+from halide_ir.bindings import marked
+from halide_ir.nodes import FALSE, TRUE, And, Expr, Max, Min, Select, Variable
+from halide_ir.types import EXACT
 from simplify.integers.polynomial import Polynomial
 from simplify.logic import all_of, implies, negation, operands_of
 from solver.proving.facts import Facts
@@ -26,6 +28,9 @@ from solver.ranges.phase import Phase
 from solver.ranges.piece import Domain, Piece
 
 _MAX_CELLS = 125
+
+ANY_INTEGER = Polynomial.atom(Variable(EXACT, marked("any", 0)))
+"""For comparing ranges. A loop variable would hide the members that lie outside its type."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ def ordered_ranges(pieces: Sequence[Piece], domain: Domain, facts: Facts) -> lis
 
     None if the pieces interleave in too many ways.
     """
-    ranges = [tightened(range_of(piece, domain), domain, facts) for piece in pieces]
+    ranges = [tightened(range_of(piece, domain), facts) for piece in pieces]
     ranges = [range_ for range_ in ranges if not facts.proves(negation(range_.is_occupied))]
     if (ordered := _provably_ordered(ranges, facts)) is not None:
         return ordered
@@ -76,7 +81,7 @@ def ordered_ranges(pieces: Sequence[Piece], domain: Domain, facts: Facts) -> lis
     if reduce(lambda cells, layer: cells * (2 * len(layer) + 1), layers, 1) > _MAX_CELLS:
         return None
     cells = [cell for cell in _overlay(layers) if not facts.proves(negation(cell.is_occupied))]
-    return [tightened(cell, domain, facts) for cell in cells]
+    return [tightened(cell, facts) for cell in cells]
 
 
 def range_of(piece: Piece, domain: Domain) -> Range:
@@ -160,9 +165,9 @@ def _overlay(layers: list[list[Range]]) -> Iterator[Range]:
             yield Range(greatest(*firsts), least(*lasts), phase)
 
 
-def tightened(range_: Range, domain: Domain, facts: Facts) -> Range:
+def tightened(range_: Range, facts: Facts) -> Range:
     """The same set, without each guard, min, max and select that makes no difference to it."""
-    x = domain.variable
+    x = ANY_INTEGER
     for _ in range(64):
         members = replace(range_, phase=None).contains(x)
         for simpler in _simpler_ranges(range_):

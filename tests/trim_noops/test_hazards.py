@@ -29,6 +29,7 @@ HAZARDS = {
     "an assertion in another branch": (f"for (x, 0, n) {{;fork {{;{CHECK};}} {{;if (x < g[k]) {{;{COUNT};}};}};}}", {"n": 4, "k": 5}),
     "a write inside an expression": ("for (x, 0, 9) {;if (x < m) {;f[x] = (let a = g[0] in return_second(prefetch_rows((void *)g), select(a == g[0], 1, 2)));};}", {"m": 2}),
     "an extern with a familiar prefix": (f"for (x, 0, 9) {{;if (x < g[0]) {{;prefetch_rows((void *)g);{COUNT};}};}}", {}),
+    "a loop that ends at the top of int32": (f"for (x, 2147483638, min(w, 10)) {{;if (0 < k) {{;{COUNT};}};}}", {"w": 2**31 - 1, "k": 1}),
     "a parity as a mask": ("for (x, 0, n) {;f[0] = f[0] + g[0]*((x + k) % 2);}", {"n": 9, "k": 3}),
 }  # fmt: skip
 

@@ -91,7 +91,7 @@ def in_chunks(emitter: Emitter, chunks: Chunks, facts: Facts, inside: Scope) -> 
         (names[1], LoopKind.SERIAL, inner, in_chunk),
         (names[0], loop.kind, outer, facts),
     ):
-        whole = tightened(Range(level.first, level.last), level, known)
+        whole = tightened(Range(level.first, level.last), known)
         body = emitter.for_loop(loop.replace(name=name, kind=kind), level).emit([], [whole], known)(
             [body]
         )

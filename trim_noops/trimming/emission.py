@@ -46,7 +46,7 @@ from solver.ranges.algebra import (
     remainder,
     replaced,
 )  # fmt: skip
-from solver.ranges.ordering import Range
+from solver.ranges.ordering import ANY_INTEGER, Range
 from solver.ranges.phase import Phase
 from solver.ranges.piece import Domain
 from trim_noops.trimming.hoisting import hoisted
@@ -155,7 +155,7 @@ class Emitter:
 
     def _start_and_count(self, range_: Range, site: Site) -> tuple[Polynomial, Polynomial]:
         """Both fit int32, as does their sum unless the loop ends at the very top."""
-        domain, x = self.domain, self.domain.variable
+        domain, x = self.domain, ANY_INTEGER
         first, end, limit = range_.first, range_.last + 1, domain.last + 1
         members = replace(range_, phase=None, guard=TRUE).contains(x)
 
@@ -165,7 +165,8 @@ class Emitter:
                 Polynomial.constant(INT32.lowest + (self._dialect == "main")), start + count
             )
             claims = [implies(members, runs), implies(runs, members), no_underflow]
-            return site.fits(count) and site.facts.proves(all_of(claims))
+            steps = [count, count - 1] if self._dialect == "main" else [count]
+            return all(map(site.fits, steps)) and site.facts.proves(all_of(claims))
 
         # Where the range is empty, any start will do. Clamp no more than int32 makes necessary.
         lowest, highest = Polynomial.constant(INT32.lowest + 1), Polynomial.constant(INT32.highest)

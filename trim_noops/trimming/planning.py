@@ -14,7 +14,7 @@ from solver.lowering import Lowering
 from solver.proving.facts import Facts
 from solver.proving.verdict import Proved, Verdict
 from solver.ranges.algebra import ONE, at_most, greatest, least, polynomial
-from solver.ranges.ordering import Range, ordered_ranges, range_of, tightened
+from solver.ranges.ordering import ANY_INTEGER, Range, ordered_ranges, range_of, tightened
 from solver.ranges.piece import EVERYTHING, Domain, Piece
 from solver.ranges.projection import Projection, is_inhabited, with_witnesses
 from solver.ranges.solving import Obstacle, Solver, Unsolved
@@ -175,18 +175,18 @@ class Planner:
         if facts.proves(all_of([range_.guard, is_occupied])):
             return replace(range_, guard=TRUE)
         first = greatest(least(range_.first, domain.last), domain.first)
-        return tightened(
-            Range(first, least(greatest(range_.last, first), domain.last)), domain, facts
-        )
+        return tightened(Range(first, least(greatest(range_.last, first), domain.last)), facts)
 
     def _obligations(self, plan: Plan) -> tuple[Facts, dict[str, Expr]]:
         x, ranges = self.domain.variable, plan.ranges
         entered, in_loop = all_of(plan.preconditions), self.domain.membership
         kept = all_of([entered, any_of(range_.contains(x) for range_ in ranges)])
+        old = self.domain._replace(variable=ANY_INTEGER).membership
+        inside = [implies(replace(r, phase=None).contains(ANY_INTEGER), old) for r in ranges]
         in_order = [a.precedes(b) for index, a in enumerate(ranges) for b in ranges[index + 1 :]]
         return plan.facts.given(*self.projection.lemmas, *plan.lemmas), {
             "no dropped iteration is live": implies(all_of([in_loop, self._live]), kept),
-            "the ranges lie within the old loop": implies(kept, in_loop),
+            "the ranges lie within the old loop": implies(entered, all_of(inside)),
             "the ranges are ordered and disjoint": implies(entered, all_of(in_order)),
         }
 

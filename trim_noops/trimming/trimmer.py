@@ -28,8 +28,9 @@ from halide_ir.nodes import (
 from halide_ir.text.dialect import max_from_extent
 from halide_ir.traversal import Recursion, walk
 from halide_ir.types import BOOL, INT32
+from simplify.integers.exact import does_not_overflow
 from simplify.integers.polynomial import Polynomial
-from simplify.logic import implies
+from simplify.logic import any_of, implies
 from simplify.rewrite.driver import Rewriter
 from simplify.rewrite.statements import StatementRewriter, fold_statement
 from simplify.rewrite.tables import DECISIONS, IDENTITIES, LOGIC
@@ -150,11 +151,17 @@ class Trimmer(StatementRewriter[Place]):
         return lets, loop
 
     def _facts_before(self, loop: For, domain: Domain, place: Place) -> Facts:
-        is_main = self._options.dialect == "main"
-        written = [loop.min, max_from_extent(loop.min, loop.extent) if is_main else loop.extent]
+        # The main dialect's text evaluates the last value where the node evaluates the extent.
+        ends = [
+            loop.extent,
+            *[max_from_extent(loop.min, loop.extent)] * (self._options.dialect == "main"),
+        ]
+        first, *others = (
+            does_not_overflow(place.scope.value(e), [INT32]) for e in [loop.min, *ends]
+        )
         highest = Polynomial.constant(INT32.highest)
         ends_in_range = implies(at_most(domain.first, domain.last), at_most(domain.last, highest))
-        return place.having_evaluated(written).given(ends_in_range)
+        return place.given(first, any_of(others), ends_in_range).nested()
 
     def _cut(self, planner: Planner, work: Work, inside: Place) -> Recursion[Block | None]:
         """None if the loop keeps its bounds. If a cut fails, a plainer one is tried."""
