@@ -58,8 +58,10 @@ def extent_from_max(min: Expr, max: Expr) -> Expr:
         tidy = _shifted(max, 1 - min_offset)
     elif isinstance(base, Add) and base.b is min:
         tidy = _shifted(base.a, offset + 1)
+    elif base is None and offset < INT32.highest:
+        tidy = Sub(_shifted(max, 1), min)
     else:
-        tidy = Sub(_shifted(max, 1), min) if base is None else _shifted(Sub(base, min), offset + 1)
+        tidy = _shifted(Sub(base or max, min), offset + 1 if base else 1)
     return tidy if max_from_extent(min, tidy) is max else Add(Sub(max, min), _ONE)
 
 

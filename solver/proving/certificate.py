@@ -10,8 +10,6 @@ from solver.proving.script import Assumption, Script
 _HEADER = """\
 ; trim-noops certificate, version 1
 ; Each check-sat is one obligation, and is unsat if the obligation holds.
-(set-info :smt-lib-version 2.6)
-(set-logic QF_NIA)
 """
 
 
@@ -24,17 +22,20 @@ class Certificate:
 
     def to_smtlib(self) -> str:
         """An obligation is linear, with its products as unknowns, if that is enough to prove it."""
-        script, prover = Script(_meaning), Prover()
+        linear, nonlinear, prover = Script(_meaning), Script(_meaning), Prover()
         for label, facts, claim in self._obligations:
+            is_linear = prover.proves(facts, claim) or not prover.has_products(facts, claim)
+            script = linear if is_linear else nonlinear
             script.pose(facts, claim)
-            has_products = any(term.product for term in script.in_scope)
-            is_linear = not has_products or prover.proves(facts, claim)
             if not is_linear:
                 script.multiply_out(script.in_scope)
             title = _one_line(f"{label} [{'linear' if is_linear else 'nonlinear'}]")
             script.commands += ['(echo "{}")'.format(title.replace('"', '""')), "(check-sat)"]
             script.pop()
-        return _HEADER + "".join(f"{command}\n" for command in script.commands)
+        commands = ["(set-logic QF_LIA)", *linear.commands]
+        if nonlinear.commands:
+            commands += ["(reset)", "(set-logic QF_NIA)", *nonlinear.commands]
+        return _HEADER + "".join(f"{command}\n" for command in commands)
 
 
 def _meaning(term: Encoded) -> str:

@@ -87,6 +87,12 @@ class Prover:
         script.pop()
         return verdict
 
+    def has_products(self, facts: Assumption | None, goal: Expr) -> bool:
+        self._script.pose(facts, goal)
+        found = any(term.product for term in self._script.in_scope)
+        self._script.pop()
+        return found
+
     def example(
         self, facts: Assumption | None, condition: Expr, unknowns: Sequence[Expr], wishes: Wishes
     ) -> list[int] | None:
@@ -150,10 +156,7 @@ class Prover:
 
     def _check(self, budget: int | None = None) -> str:
         self.questions += 1
-        answer = self._send("(check-sat)", budget or self.budget)
-        if answer == "unknown" and "keyboard" in self._send("(get-info :reason-unknown)"):
-            raise KeyboardInterrupt
-        return answer
+        return self._send("(check-sat)", budget or self.budget)
 
     def _send(self, command: str, budget: int = 0) -> str:
         import z3
@@ -162,5 +165,8 @@ class Prover:
         limit = "(set-option :reproducible-resource-limit {})"
         text = "\n".join([*self._script.commands, limit.format(budget), command, limit.format(0)])
         self._script.commands.clear()
-        self._context = self._context or z3.Context()
+        if self._context is None:
+            # Z3's own handler swallows Ctrl-C, and answers as if the budget had run out.
+            z3.set_param("ctrl_c", False)
+            self._context = z3.Context()
         return str(z3.Z3_eval_smtlib2_string(self._context.ref(), text)).strip()

@@ -6,7 +6,7 @@ from solver.proving.certificate import Certificate
 from trim_noops.trimming.options import Options
 from trim_noops.trimming.program import trim_program
 
-RESOURCE_LIMITS = {"[linear]": 3_000_000, "[nonlinear]": 30_000}
+RESOURCE_LIMITS = {"[linear]": 200_000, "[nonlinear]": 30_000}
 
 
 def certificate_of(program, **options):
@@ -23,6 +23,8 @@ def recheck(text):
             levels.append([])
         elif line.startswith("(pop"):
             del levels[-int(line[5:-1]) :]
+        elif line == "(reset)":
+            levels = [[]]
         elif line.startswith("(echo"):
             label = line[7:-2]
         elif line == "(check-sat)":

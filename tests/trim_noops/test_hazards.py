@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from halide_ir import For, free_variables, parse, parse_expr, walk
+from halide_ir import For, free_variables, interpret, parse, parse_expr, walk
 from solver import (
     Interval,
     and_condition_over_domain,
@@ -82,3 +82,8 @@ def test_an_interval_does_not_take_a_load_out_of_its_guard():
     assert (
         solve_for_outer_interval(parse_expr("if_then_else(0 < k, g[k], 0) < x"), "x") == Interval()
     )
+
+
+def test_a_main_dialect_loop_may_end_at_the_top_of_int32():
+    loop = parse("for (x, first, 2147483647) {\nvisit(x)\n}", dialect="main")
+    assert len(interpret(loop, {}, {"first": 2**31 - 3}).calls) == 3

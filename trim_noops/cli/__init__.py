@@ -44,7 +44,7 @@ def _status_of(command: click.Command, name: str, arguments: list[str]) -> int:
         return 2
     except KeyboardInterrupt:
         click.echo("interrupted", err=True)
-        return 130
+        os._exit(130)  # An orderly exit would pull Z3's memory from under a running check.
     except BrokenPipeError:
         # Python flushes again on the way out, and would report the same error then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

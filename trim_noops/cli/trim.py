@@ -19,6 +19,7 @@ from trim_noops.cli.files import (
     reading_options,
     write,
 )
+from trim_noops.cli.interruption import interruptibly
 from trim_noops.trace import Trace
 from trim_noops.trimming.options import Options
 from trim_noops.trimming.place import count_loops
@@ -134,8 +135,9 @@ def trim(
         for name in passes:
             if name == "trim":
                 before = program
-                program = after = trim_program(
-                    program, replace(options, certificate=obligations), trace
+                certified = replace(options, certificate=obligations)
+                program = after = interruptibly(
+                    functools.partial(trim_program, program, certified, trace)
                 )
             else:
                 program = _cleaned_up(program, name, top_down=top_down)
