@@ -82,7 +82,7 @@ from halide_ir.nodes import (
     VectorReduce,
     constant,
 )
-from halide_ir.term import Term
+from halide_ir.term import Term, cast, maximum, minimum, select
 from halide_ir.text import ParseError, Source, parse, parse_expr, parse_type, read, to_text
 from halide_ir.traversal import walk
 from halide_ir.types import BFloat, Bool, Float, Handle, Int, IRTypeError, Kind, Type, UInt
@@ -173,6 +173,7 @@ __all__ = [
     "UseAfterFree",
     "Variable",
     "VectorReduce",
+    "cast",
     "constant",
     "equivalent",
     "evaluate",
@@ -180,10 +181,13 @@ __all__ = [
     "free_variables",
     "interpret",
     "load_case",
+    "maximum",
+    "minimum",
     "parse",
     "parse_expr",
     "parse_type",
     "read",
+    "select",
     "splice",
     "structural_hash",
     "substitute",

@@ -1,6 +1,5 @@
 """Rewrites that need no solver."""
 
-from halide_ir.term import cast, maximum, minimum, select
 from simplify.cse import cse
 from simplify.deduplication import deduplicate
 from simplify.rewrite.report import RewriteReport
@@ -10,13 +9,9 @@ from simplify.simplifier import simplify
 __all__ = [
     "RewriteReport",
     "Rule",
-    "cast",
     "cse",
     "deduplicate",
     "folded",
-    "maximum",
-    "minimum",
-    "select",
     "simplify",
     "wildcards",
 ]

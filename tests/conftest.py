@@ -1,5 +1,7 @@
 import os
+from importlib.util import find_spec
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 # HYPOTHESIS_PROFILE=long runs each property on many more, and on new, examples.
@@ -7,3 +9,10 @@ common = {"deadline": None, "database": None, "suppress_health_check": list(Heal
 settings.register_profile("quick", max_examples=50, derandomize=True, **common)
 settings.register_profile("long", max_examples=5000, derandomize=False, print_blob=True, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_configure():
+    """Elsewhere, a test skips if its optional dependency is missing. In CI that is a failure."""
+    missing = [name for name in ("halide", "tvm", "playwright") if not find_spec(name)]
+    if missing and os.environ.get("CI") == "true":
+        raise pytest.UsageError(f"CI needs {', '.join(missing)}: install the dev extra")

@@ -14,8 +14,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import halide_ir as ir
-from halide_ir import Bool, Builder, Float, Int, IRTypeError, LoopKind, UInt, interpret, parse
-from simplify import cast, maximum, select
+from halide_ir import (
+    Bool,
+    Builder,
+    Float,
+    Int,
+    IRTypeError,
+    LoopKind,
+    UInt,
+    cast,
+    interpret,
+    maximum,
+    parse,
+    select,
+)
 from trim_noops import trim_no_ops
 
 ROOT = Path(__file__).parents[2]

@@ -7,10 +7,9 @@ import subprocess
 import halide as hl
 import pytest
 
-import trim_noops
-from trim_noops import halide_plugin
 from tests.corpus.pipelines import CPU_CASES, GPU_TARGETS, Case
 from tests.corpus.pipelines.case import assert_same_outputs
+from trim_noops import halide_plugin
 from trim_noops.halide_plugin import enable
 
 
