@@ -28,7 +28,7 @@ from halide_ir.nodes import (
     Realize,
     Store,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.traversal import Recursion, fold, run
 
 N = TypeVar("N", bound=Node)

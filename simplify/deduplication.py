@@ -22,9 +22,10 @@ from halide_ir.nodes import (
     Node,
     Stmt,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.traversal import fold, walk
 from halide_ir.types import OPAQUE, IRTypeError, Kind, Type
+from simplify.collector import collector_paused
 from simplify.cse.equivalences import commutes
 from simplify.programs import not_a
 
@@ -35,6 +36,7 @@ _Pointee: TypeAlias = "Type | tuple[_Pointee, ...] | None"
 it, and OPAQUE if they disagree."""
 
 
+@collector_paused()
 def deduplicate(module: N) -> N:
     """Keep the first of each set of equivalent internal funcs, and point all their uses at it.
 

@@ -30,7 +30,7 @@ from halide_ir.nodes import (
     StringImm,
     Trait,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.traversal import Recursion, fold, run, walk
 from halide_ir.types import Type
 from simplify.memo import Memo

@@ -9,6 +9,7 @@ from typing import TypeVar
 from halide_ir.bindings import free_variables, substitute
 from halide_ir.nodes import EMPTY, Block, Expr, LetStmt, Node, Stmt, Trait
 from halide_ir.traversal import Recursion, run
+from simplify.collector import collector_paused
 from simplify.programs import map_code
 from simplify.rewrite.driver import Rewriter, is_trivial
 from simplify.rewrite.knowledge import Knowledge
@@ -24,6 +25,7 @@ N = TypeVar("N", bound=Node)
 _BUILT_IN = [rule for rule in RULES if not rule.before.traits & Trait.STRICT]
 
 
+@collector_paused()
 def simplify(
     node: N,
     *,

@@ -20,7 +20,7 @@ from solver.ranges.algebra import (
     least,
     polynomial,
     product,
-)  # fmt: skip
+)
 from solver.ranges.piece import Domain
 
 Ends = tuple[Polynomial, Polynomial]

@@ -28,7 +28,7 @@ from halide_ir.nodes import (
     Select,
     Sub,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.term import Term, cast
 from halide_ir.traversal import fold, walk
 from halide_ir.types import EXACT, INT32, INT64, Float, Type

@@ -23,7 +23,7 @@ from halide_ir.nodes import (
     Expr,
     IntImm,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.traversal import walk
 from halide_ir.types import BOOL, INT32, INT64
 from simplify.integers.exact import as_number, does_not_overflow, exact, fits, leaves_of

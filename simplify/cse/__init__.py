@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TypeVar
 
 from halide_ir.nodes import Block, Expr, Node
+from simplify.collector import collector_paused
 from simplify.cse.availability import plan
 from simplify.cse.emission import emit
 from simplify.cse.equivalences import Equivalence, classes_for
@@ -13,6 +14,7 @@ from simplify.programs import map_code
 N = TypeVar("N", bound=Node)
 
 
+@collector_paused()
 def cse(node: N, *, equivalence: Equivalence = "commutative") -> N:
     """The expression, statement or module, with each value that it recomputes held in a let.
 

@@ -31,7 +31,7 @@ from halide_ir.nodes import (
     Stmt,
     Store,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.traversal import Recursion, run
 from simplify.cse.equivalences import Classes
 from simplify.cse.numbering import Allowance, Numbering, Occurrence, TooTangled, dissolves

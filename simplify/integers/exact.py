@@ -39,7 +39,7 @@ from halide_ir.nodes import (
     Reinterpret,
     Select,
     Sub,
-)  # fmt: skip
+)
 from halide_ir.term import Term, maximum, minimum, select
 from halide_ir.traversal import fold, walk
 from halide_ir.types import EXACT, Type, UInt

@@ -27,7 +27,7 @@ from halide_ir.nodes import (
     Or,
     Select,
     Sub,
-)  # fmt: skip
+)
 from halide_ir.traversal import fold
 from halide_ir.types import EXACT, Type
 from simplify.integers.polynomial import Polynomial

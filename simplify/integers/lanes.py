@@ -19,7 +19,7 @@ from halide_ir.nodes import (
     Ramp,
     Select,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.traversal import Recursion, run
 from halide_ir.types import INT32
 

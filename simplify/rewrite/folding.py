@@ -29,7 +29,7 @@ from halide_ir.nodes import (
     Sub,
     constant,
     constant_value,
-)  # fmt: skip
+)
 from simplify.integers.exact import exact
 from simplify.integers.intervals import constant_bounds
 

@@ -23,7 +23,7 @@ from halide_ir.nodes import (
     Select,
     Sub,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.traversal import fold
 from halide_ir.types import EXACT
 

@@ -26,7 +26,7 @@ from halide_ir.nodes import (
     Variable,
     constant,
     constant_value,
-)  # fmt: skip
+)
 from halide_ir.term import Operand, Term, as_expr
 from halide_ir.traversal import fold, walk
 from halide_ir.types import BOOL, EXACT, INT32, INT64, BFloat, Float, Int, Type, UInt

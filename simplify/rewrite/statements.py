@@ -23,7 +23,7 @@ from halide_ir.nodes import (
     Stmt,
     Store,
     constant_value,
-)  # fmt: skip
+)
 from halide_ir.traversal import Recursion
 from simplify.logic import negation
 from simplify.rewrite.driver import Rewriter

@@ -19,7 +19,7 @@ from simplify.rewrite.rule import (
     folded,
     named_constant,
     wildcards,
-)  # fmt: skip
+)
 
 x, y, z, c0, c1, p, q = wildcards("x y z c0 c1 p q")
 lowest, highest = named_constant("lowest"), named_constant("highest")

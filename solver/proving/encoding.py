@@ -32,7 +32,7 @@ from halide_ir.nodes import (
     Or,
     Select,
     Sub,
-)  # fmt: skip
+)
 from halide_ir.term import Term, maximum, select
 from halide_ir.traversal import fold
 from simplify.integers.intervals import UNBOUNDED, constant_bounds, exact_operands
@@ -42,8 +42,8 @@ from solver.proving.lemmas import sign_of_product
 
 _MAX_INLINE = 120
 _OPERATORS = {
-    And: "and", Or: "or", Not: "not", LT: "<", LE: "<=", GT: ">", GE: ">=", EQ: "=", NE: "distinct", Select: "ite",
-    Add: "+", Sub: "-", Div: "div", Mod: "mod",
+    And: "and", Or: "or", Not: "not", LT: "<", LE: "<=", GT: ">", GE: ">=",
+    EQ: "=", NE: "distinct", Select: "ite", Add: "+", Sub: "-", Div: "div", Mod: "mod",
 }  # fmt: skip
 
 
@@ -58,7 +58,7 @@ class Encoded:
     product: str = ""
     """For a constant that stands for a product: the nonlinear equation that says so."""
     hint: Expr | None = None
-    """For the same: a linear consequence, worth its case splits only if the goal has the product."""
+    """For the same: a linear consequence, whose case splits pay only in a goal."""
     leaf: Expr | None = None
 
 

@@ -25,7 +25,7 @@ from halide_ir.nodes import (
     Stmt,
     Variable,
     constant_value,
-)  # fmt: skip
+)
 from halide_ir.traversal import fold
 from halide_ir.types import EXACT, INT32, Type
 from simplify.integers.exact import does_not_overflow, exact, number

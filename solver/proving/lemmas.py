@@ -33,7 +33,7 @@ def sign_of_product(first: Expr, second: Expr) -> Expr:
 
 
 def remainders_add(first: Expr, second: Expr, modulus: Expr) -> Expr:
-    """The remainder of a sum follows from those of its parts, and that of a small number is plain."""
+    """The remainder of a sum follows from those of its parts; that of a small number is plain."""
     u, v, m = Term(first), Term(second), Term(modulus)
     size = maximum(maximum(m, -m), 1)
     total = u % m + v % m
@@ -65,8 +65,8 @@ def common_stride(
 ) -> Stride:
     """Where `scale*x` is both `residue` modulo the constant `n`, and `offset` modulo `modulus`.
 
-    `scale` is 1, or else `n` with a residue of 0. The second congruence gives `offset + size*j`, and
-    the first repeats in `j` within `n` steps, so trying those finds a solution and the next one.
+    `scale` is 1, or else `n` with a residue of 0. The second congruence gives `offset + size*j`,
+    and the first repeats in `j` within `n` steps, so trying those finds a solution and the next.
     """
     y, m, start = Term(x) * scale, Term(modulus), Term(offset)
     size = maximum(maximum(m, -m), 1)

@@ -25,7 +25,7 @@ from halide_ir.nodes import (
     Not,
     Or,
     Select,
-)  # fmt: skip
+)
 from halide_ir.traversal import Recursion, fold, run
 from simplify.integers import exact
 from simplify.integers.intervals import constant_bounds, divide, exact_operands

@@ -25,7 +25,7 @@ from solver.ranges.algebra import (
     remainder,
     replaced,
     square_root,
-)  # fmt: skip
+)
 from solver.ranges.piece import Bound, Piece, lower_bound, upper_bound
 from solver.ranges.sets import Pieces
 

@@ -23,7 +23,7 @@ from solver.ranges.algebra import (
     least,
     lone_atom,
     polynomial,
-)  # fmt: skip
+)
 from solver.ranges.phase import Phase
 from solver.ranges.piece import Domain, Piece
 

@@ -32,7 +32,7 @@ from solver.ranges.algebra import (
     reduced,
     remainder,
     replaced,
-)  # fmt: skip
+)
 from solver.ranges.phase import (
     MAX_TABULATED_PERIOD,
     MAX_TRIED_RESIDUES,

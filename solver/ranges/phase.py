@@ -24,7 +24,7 @@ from solver.ranges.algebra import (
     product,
     reduced,
     remainder,
-)  # fmt: skip
+)
 
 MAX_TABULATED_PERIOD = 512
 MAX_TRIED_RESIDUES = 8
@@ -89,12 +89,12 @@ class Phase:
 
     def rank(self, distance: Polynomial) -> Polynomial:
         """How many members lie in the first `distance` integers from the start of a period."""
-        at = remainder(distance, self.modulus)
-        partial = [
-            least(greatest(at - start, ZERO) if start else at, length)
-            for start, length in self.runs
-        ]
-        return sum(partial, product(floor_div(distance, self.period), self.count))
+        in_whole_periods = product(floor_div(distance, self.period), self.count)
+        return in_whole_periods + self.rank_in_period(remainder(distance, self.modulus))
+
+    def rank_in_period(self, at: Polynomial) -> Polynomial:
+        passed = [(greatest(at - start, ZERO) if start else at, n) for start, n in self.runs]
+        return sum(itertools.starmap(least, passed), ZERO)
 
     def member(self, rank: Polynomial) -> Polynomial:
         """How far from the start of a period the member of that rank is."""
@@ -110,7 +110,7 @@ class Phase:
         """The least member that is not below `x`."""
         if self.is_stride:
             return x + remainder(self.offset - x, self.modulus)
-        return x - self.position(x) + self.member(self.rank(self.position(x)))
+        return x - self.position(x) + self.member(self.rank_in_period(self.position(x)))
 
 
 def from_residues(period: int, offset: Polynomial, residues: Collection[int]) -> Phase | None:

@@ -1,4 +1,4 @@
-"""Unions of pieces, kept as short as the facts allow. Results may hold too much, never too little."""
+"""Unions of pieces, as short as the facts allow. A result may hold too much, never too little."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Solves a condition for a variable, by rewriting each comparison until it is a bound or a phase."""
+"""Solves a condition for a variable, by rewriting each comparison into a bound or a phase."""
 
 from __future__ import annotations
 

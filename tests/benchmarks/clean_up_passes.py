@@ -3,8 +3,6 @@
     python -m tests.benchmarks.clean_up_passes [nests] [chained_lets] [one_expression] [closures]
 
 Exits with 1 if ten times the input costs a pass over 15 times the time, or a DAG takes a second.
-That ratio leaves out the cycle collector, as `timeit` does: its full passes only start on the
-larger input. The table shows the ratio both ways.
 """
 
 import functools
@@ -94,40 +92,33 @@ def renamed(program):
 
 
 def seconds(run, program):
-    """Processor time in all, and without that of Python's cycle collector."""
-    marks = []
     gc.collect()
-    gc.callbacks.append(lambda phase, info: marks.append(time.process_time()))
     start = time.process_time()
     run(program)
-    total = time.process_time() - start
-    gc.callbacks.pop()
-    return total, total - sum(marks[1::2]) + sum(marks[::2])
+    return time.process_time() - start
 
 
 def scaling(chosen):
     shapes = (nests, chained_lets, one_expression)
     rows = [(shape, 100_000, PASSES) for shape in shapes]
     rows.append((closures, 1000, {"deduplicate": deduplicate}))
-    print("| Pass | Input | Size | Seconds | Against a tenth | Without collection |")
-    print("|---|---|---|---|---|---|")
+    print("| Pass | Input | Size | Seconds | Against a tenth |")
+    print("|---|---|---|---|---|")
     for shape, size, passes in rows:
         if chosen and shape.__name__ not in chosen:
             continue
         small, large = shape(size // 10), shape(size)
         for name, run in passes.items():
             earlier, long, later = (seconds(run, renamed(p)) for p in (small, large, small))
-            ratio, own = (2 * b / (a + c) for a, b, c in zip(earlier, long, later, strict=True))
-            print(
-                f"| {name} | {shape.__name__} | {size} | {long[0]:.1f} | {ratio:.1f} | {own:.1f} |"
-            )
-            yield own <= MAX_RATIO
+            ratio = 2 * long / (earlier + later)
+            print(f"| {name} | {shape.__name__} | {size} | {long:.1f} | {ratio:.1f} |")
+            yield ratio <= MAX_RATIO
 
 
 def dags():
     print("\n| Pass | Seconds on a DAG of depth 1,000 |\n|---|---|")
     for name, run in PASSES.items():
-        taken = seconds(run, renamed(dag(1000)))[0]
+        taken = seconds(run, renamed(dag(1000)))
         print(f"| {name} | {taken:.2f} |")
         yield taken < MAX_DAG_SECONDS
 
@@ -144,7 +135,7 @@ def orders():
             report = RewriteReport()
             nodes += simplify(program, top_down=top_down, report=report).size
             rewrites += report.counts.total()
-        taken = sum(seconds(functools.partial(simplify, top_down=top_down), p)[0] for p in programs)
+        taken = sum(seconds(functools.partial(simplify, top_down=top_down), p) for p in programs)
         print(f"| {name} | {rewrites} | {nodes} | {taken:.2f} |")
 
 

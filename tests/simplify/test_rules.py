@@ -5,9 +5,22 @@ import math
 
 import pytest
 
-from halide_ir import Cast, Float, Int, UInt, Variable, evaluate, parse_expr, walk
+from halide_ir import (
+    Cast,
+    Float,
+    Int,
+    UInt,
+    Variable,
+    cast,
+    evaluate,
+    maximum,
+    minimum,
+    parse_expr,
+    select,
+    walk,
+)
 from halide_ir.types import BOOL
-from simplify import Rule, cast, folded, maximum, minimum, select, simplify, wildcards
+from simplify import Rule, folded, simplify, wildcards
 from simplify.rewrite.rule import ANY, Match, instantiate
 from simplify.rewrite.tables import RULES
 from solver import Proved, Refuted, Unknown, check_rule

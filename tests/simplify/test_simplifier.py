@@ -2,8 +2,8 @@
 
 import pytest
 
-from halide_ir import parse, parse_expr
-from simplify import RewriteReport, Rule, minimum, simplify, wildcards
+from halide_ir import minimum, parse, parse_expr
+from simplify import RewriteReport, Rule, simplify, wildcards
 
 x, y = wildcards("x y")
 both_orders = pytest.mark.parametrize("top_down", [False, True])

@@ -14,7 +14,7 @@ from solver import (
     solve_expression,
     solve_for_inner_interval,
     solve_for_outer_interval,
-)  # fmt: skip
+)
 
 e = parse_expr
 MODEST = [e(f"-1000 <= {name} && {name} <= 1000") for name in ("n", "k")]

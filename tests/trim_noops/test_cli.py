@@ -185,7 +185,8 @@ trim_noops.cli.main()
 def test_a_plain_program_needs_neither_z3_nor_sympy():
     script = f"""
 import sys, halide_ir, trim_noops
-trim_noops.trim_no_ops(halide_ir.read({str(TESTS / "corpus" / "plain_matmul.before.stmt")!r}).program)
+source = halide_ir.read({str(TESTS / "corpus" / "plain_matmul.before.stmt")!r})
+trim_noops.trim_no_ops(source.program)
 print([name for name in ("z3", "sympy") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

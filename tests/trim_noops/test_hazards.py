@@ -1,4 +1,6 @@
-"""Programs on which a step that Z3 does not check could go wrong, with inputs that would show it."""
+"""Programs on which a step that Z3 does not check could go wrong, and inputs that show it."""
+
+# ruff: noqa: E501 - each program is a row of a table.
 
 import numpy as np
 import pytest
@@ -64,11 +66,8 @@ def test_a_kernel_with_nothing_to_cut_gains_no_test():
 
 def test_queries_on_int64_answer_and_add_no_overflow():
     test = parse_expr("int64(x) < (int64)big")
-    assert can_prove(
-        parse_expr(
-            f"({no_op_condition(parse(f'if ({test}) {{{chr(10)}f[0] = 1{chr(10)}}}'))}) == !{test}"
-        )
-    )
+    is_idle = no_op_condition(parse(f"if ({test}) {{\nf[0] = 1\n}}"))
+    assert can_prove(parse_expr(f"({is_idle}) == !{test}"))
     assert "x" not in free_variables(
         and_condition_over_domain(test, {"x": Interval(parse_expr("0"), parse_expr("n"))})
     )

@@ -13,7 +13,8 @@ small = st.integers(-3, 3)
 
 @st.composite
 def affine(draw):
-    return f"{draw(small)}*x + {draw(small)}*y + {draw(st.integers(-1, 1))}*p + {draw(st.integers(-12, 12))}"
+    factors = draw(st.tuples(small, small, st.integers(-1, 1), st.integers(-12, 12)))
+    return "{}*x + {}*y + {}*p + {}".format(*factors)
 
 
 comparisons = st.builds("{} {} 0".format, affine(), st.sampled_from(["<", "<=", ">", ">=", "=="]))

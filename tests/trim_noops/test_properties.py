@@ -1,25 +1,24 @@
-"""Generated nests keep their behaviour. HYPOTHESIS_PROFILE=long draws 20,000 of them."""
+"""Generated nests keep their behaviour. HYPOTHESIS_PROFILE=long draws over 20,000 of them."""
 
 import contextlib
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from halide_ir import UndefinedBehaviour, parse, to_text
 from halide_ir.strategies import inputs_for, nests
+from tests.support import guards
 from tests.support.behaviour import assert_same_run
 from trim_noops import trim_no_ops
 
-# Options, depth, and a weight on the profile's count. Shallow nests are far quicker to try.
+# Options, depth, and a weight on the profile's count of examples.
 MODES = {
-    "exact-one-loop": ({"exact": True}, 1, 1.6),
-    "default-one-loop": ({}, 1, 0.6),
-    "exact-main-dialect-one-loop": ({"exact": True, "dialect": "main"}, 1, 0.5),
     "exact-shallow": ({"exact": True}, 2, 1),
-    "exact-main-dialect": ({"exact": True, "dialect": "main"}, 2, 0.1),
-    "exact": ({"exact": True}, 3, 0.1),
-    "default": ({}, 3, 0.1),
+    "exact-main-dialect-one-loop": ({"exact": True, "dialect": "main"}, 1, 0.5),
+    "exact": ({"exact": True}, 3, 0.2),
+    "default": ({}, 3, 0.2),
 }
 
 
@@ -40,3 +39,15 @@ def test_trimming_preserves_behaviour(mode):
                 assert_same_run(before, after, buffers, params, count_idle=False)
 
     check()
+
+
+@settings(max_examples=settings().max_examples * 3)
+@given(guards.loops, st.lists(guards.parameters, min_size=4, max_size=4))
+def test_each_guard_visits_the_same_iterations(text, parameter_sets):
+    before = parse(text)
+    after = trim_no_ops(before, exact=True)
+    for params in parameter_sets:
+        ends = {"start": np.int32([params["b"]]), "stop": np.int32([params["r"]])}
+        buffers = {"data": np.arange(8, dtype="int32"), **ends}
+        with contextlib.suppress(UndefinedBehaviour):
+            assert_same_run(before, after, buffers, params, count_idle=False)

@@ -1,5 +1,7 @@
 """Text in, text out. The text pins the shape, and `verify` the meaning."""
 
+# ruff: noqa: E501 - each program is a row of a table.
+
 import pytest
 
 from halide_ir import Block, Store, parse, parse_expr, to_text, walk

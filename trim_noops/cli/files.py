@@ -25,15 +25,24 @@ class Refusal(Exception):
 
 def reading_options(command: F) -> F:
     """The flags that `Reading` takes."""
-    options = [
-        click.option("--dialect", type=click.Choice(["21", "main"]), default="21", help="Loops give min and extent (21, the default) or min and max (main)."),
-        click.option("--stage", metavar="NAME", help="Of a debug log: the stage to read, by its title or a part of it."),
-        click.option("--pipeline", metavar="NAME", help="Of a debug log with several pipelines: which, by name or number."),
-        click.option("--type", "types", metavar="BUFFER=TYPE", multiple=True, help="A buffer's element type, where the text does not give it."),
-    ]  # fmt: skip
-    for option in reversed(options):
-        command = option(command)
-    return command
+    dialect = click.option(
+        "--dialect",
+        type=click.Choice(["21", "main"]),
+        default="21",
+        help="Loops give min and extent (21, the default) or min and max (main).",
+    )
+    stage = click.option("--stage", metavar="NAME", help="Of a log: the stage to read, by title.")
+    pipeline = click.option(
+        "--pipeline", metavar="NAME", help="Of a log: which, by name or number."
+    )
+    types = click.option(
+        "--type",
+        "types",
+        metavar="BUFFER=TYPE",
+        multiple=True,
+        help="A buffer's element type, where the text does not give it.",
+    )
+    return dialect(stage(pipeline(types(command))))
 
 
 @dataclass(frozen=True)

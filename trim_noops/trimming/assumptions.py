@@ -12,7 +12,7 @@ from halide_ir.types import BOOL
 
 
 class Assumptions:
-    """An assumption may name parameters, and lets or loops too: it then holds wherever they are bound."""
+    """One that names a let or a loop, and not only parameters, holds wherever that is bound."""
 
     def __init__(self, assume: str | Expr | Iterable[str | Expr], program: Node) -> None:
         given = [assume] if isinstance(assume, str | Expr) else list(assume)

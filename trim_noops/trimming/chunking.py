@@ -17,7 +17,7 @@ from halide_ir.nodes import (
     Mod,
     Node,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.traversal import walk
 from halide_ir.types import INT32
 from simplify.integers.exact import exact, leaves_of

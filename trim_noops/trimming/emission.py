@@ -25,7 +25,7 @@ from halide_ir.nodes import (
     Select,
     Stmt,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.text.dialect import extent_from_max
 from halide_ir.traversal import walk
 from halide_ir.types import EXACT, INT32
@@ -45,7 +45,7 @@ from solver.ranges.algebra import (
     product,
     remainder,
     replaced,
-)  # fmt: skip
+)
 from solver.ranges.ordering import ANY_INTEGER, Range
 from solver.ranges.phase import Phase
 from solver.ranges.piece import Domain
@@ -136,21 +136,13 @@ class Emitter:
 
     def _dense(self, range_: Range, site: Site) -> Wrap:
         loop = self.loop
-        if self._has_bounds and (range_.first, range_.last) == (
-            self.domain.first,
-            self.domain.last,
-        ):
+        is_whole = range_.first == self.domain.first and range_.last == self.domain.last
+        if is_whole and self._has_bounds:
             return lambda body: loop.replace(body=body)
         start, count = self._start_and_count(range_, site)
         if loop.kind is LoopKind.GPU_BLOCK and start != ZERO:
             return self._counted(count, site, lambda step, _: start + step, range_)
         first, extent = site.int32(start), self._extent(start, count, site)
-        if (
-            loop.kind in (LoopKind.VECTORIZED, LoopKind.UNROLLED)
-            and extent is not loop.extent
-            and not isinstance(extent, IntImm)
-        ):
-            raise NotComputable(count.to_expr())
         return lambda body: loop.replace(min=first, extent=extent, body=body)
 
     def _start_and_count(self, range_: Range, site: Site) -> tuple[Polynomial, Polynomial]:
@@ -169,9 +161,9 @@ class Emitter:
             return all(map(site.fits, steps)) and site.facts.proves(all_of(claims))
 
         # Where the range is empty, any start will do. Clamp no more than int32 makes necessary.
-        lowest, highest = Polynomial.constant(INT32.lowest + 1), Polynomial.constant(INT32.highest)
+        lowest, highest = Polynomial.constant(INT32.lowest), Polynomial.constant(INT32.highest)
         starts = [first, least(first, limit), greatest(least(first, limit), domain.first)]
-        starts += [least(first, highest), greatest(least(first, highest), lowest - 1)]
+        starts += [least(first, highest), greatest(least(first, highest), lowest)]
         for candidate in filter(site.fits, starts):
             kept, roles = len(site.lets), self._roles.copy()
             start = (
@@ -191,20 +183,23 @@ class Emitter:
 
     def _extent(self, start: Polynomial, count: Polynomial, site: Site) -> Expr:
         extent = site.int32(count)
+        is_expanded = self.loop.kind in (LoopKind.VECTORIZED, LoopKind.UNROLLED)
+        if is_expanded and extent is not self.loop.extent and not isinstance(extent, IntImm):
+            raise NotComputable(count.to_expr())
         if self._dialect == "main" and not isinstance(extent, IntImm):
             # That dialect prints the last value, so have the extent made from a safe one.
             return extent_from_max(site.int32(start), site.int32(start + count - 1))
         return extent
 
     def _periodic(self, range_: Range, phase: Phase, site: Site) -> Wrap:
+        def named(value: Polynomial, role: str) -> Polynomial:
+            return site.named(value, lambda: self.name(role))
+
         start, length = self._start_and_count(range_, site)
         if phase.modulus.value is None:
-            period = site.named(phase.period, lambda: self.name("period"))
-            phase = replace(phase, modulus=period, is_positive=True)
+            phase = replace(phase, modulus=named(phase.period, "period"), is_positive=True)
         if phase.is_stride:
-            skipped = site.named(
-                remainder(phase.offset - start, phase.modulus), lambda: self.name("skip")
-            )
+            skipped = named(remainder(phase.offset - start, phase.modulus), "skip")
             count = floor_div(length - skipped - 1, phase.modulus) + 1
 
             def position(step: Polynomial, inner: Site) -> Polynomial:
@@ -212,11 +207,9 @@ class Emitter:
 
         else:
             if phase.count.value is None:
-                phase = replace(
-                    phase, runs=((0, site.named(phase.count, lambda: self.name("width"))),)
-                )
-            into = site.named(phase.position(start), lambda: self.name("phase"))
-            before = site.named(phase.rank(into), lambda: self.name("skip"))
+                phase = replace(phase, runs=((0, named(phase.count, "width")),))
+            into = named(phase.position(start), "phase")
+            before = named(phase.rank_in_period(into), "skip")
             count = phase.rank(into + length) - before
             site.learn(*_rank_lemmas(phase, into + length))
 
@@ -248,8 +241,6 @@ class Emitter:
         value = position(step, inner)
         inner.learn(at_most(bounds.first, value), at_most(value, bounds.last))
         let, extent = LetStmt(name, inner.int32(value)), self._extent(ZERO, count, site)
-        if loop.kind in (LoopKind.VECTORIZED, LoopKind.UNROLLED) and not isinstance(extent, IntImm):
-            raise NotComputable(count.to_expr())
 
         def wrap(body: Block) -> Stmt:
             body = substitute(body, {loop.name: Variable(INT32, name)}) if is_launch else body

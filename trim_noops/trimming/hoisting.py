@@ -20,7 +20,7 @@ from halide_ir.nodes import (
     Produce,
     Stmt,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.traversal import Recursion, fold, run, walk
 from halide_ir.types import INT32, INT64
 from simplify.integers.exact import does_not_overflow

@@ -33,7 +33,7 @@ from halide_ir.nodes import (
     Variable,
     constant,
     constant_value,
-)  # fmt: skip
+)
 from halide_ir.traversal import fold, walk
 from halide_ir.types import BOOL
 from simplify.integers.polynomial import Polynomial

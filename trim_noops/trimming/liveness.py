@@ -40,7 +40,7 @@ from halide_ir.nodes import (
     Store,
     Trait,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.traversal import Recursion, run, walk
 from halide_ir.types import INT32, Handle
 from simplify.integers.lanes import lane_of

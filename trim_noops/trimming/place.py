@@ -86,7 +86,7 @@ class Place(Facts):
         return inner
 
     def has_int64(self, loop: For) -> bool:
-        """Whether the loop's new bounds may use it. Those of a block loop also run on the device."""
+        """Whether new bounds may use it. Those of a block loop also run on the device."""
         return (loop.device or self.device) in _DEVICES_WITH_INT64
 
     def has_float64(self, loop: For) -> bool:

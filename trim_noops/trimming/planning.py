@@ -97,7 +97,7 @@ class Planner:
         return best
 
     def _solve(self, plan: Plan, entry: Entry, allowance: Allowance) -> tuple[Piece | None, bool]:
-        """Fills in the plan. Gives a piece that covers it, and whether a later round may do better."""
+        """Fills in the plan. Gives its cover, and whether a later round may do better."""
         loop, domain, place = self.loop, self.domain, self.place
         before = plan.facts.given(*plan.preconditions)
         inside = before.given(domain.membership)
@@ -138,7 +138,7 @@ class Planner:
         return cover, available.awaits_entry and not (is_launch and place.host)
 
     def _worth_testing(self, piece: Piece, allowance: Allowance) -> Piece:
-        """Without guards that are long to read, or a cut that only tests whether inner loops run."""
+        """Without long guards, and without a cut that only tests whether inner loops run."""
         if not allowance.tests_for_empty_loops and piece == Piece(
             tuple(guard for guard in piece.guards if guard in self._inner_loops_run)
         ):
@@ -165,7 +165,7 @@ class Planner:
         return plan.facts.given(*plan.lemmas, *plan.preconditions, entry.condition).proves(claim)
 
     def _launchable(self, range_: Range, facts: Facts) -> Range:
-        """A launch must not be empty. Only the outermost loop of a kernel can be skipped instead."""
+        """A launch must not be empty. Only a kernel's outermost loop can be skipped instead."""
         domain = self.domain
         start = range_.phase.next_from(range_.first) if range_.phase else range_.first
         is_occupied = at_most(start, range_.last)

@@ -24,7 +24,7 @@ from halide_ir.nodes import (
     Store,
     Trait,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.text.dialect import max_from_extent
 from halide_ir.traversal import Recursion, walk
 from halide_ir.types import BOOL, INT32
@@ -152,13 +152,11 @@ class Trimmer(StatementRewriter[Place]):
 
     def _facts_before(self, loop: For, domain: Domain, place: Place) -> Facts:
         # The main dialect's text evaluates the last value where the node evaluates the extent.
-        ends = [
-            loop.extent,
-            *[max_from_extent(loop.min, loop.extent)] * (self._options.dialect == "main"),
-        ]
-        first, *others = (
-            does_not_overflow(place.scope.value(e), [INT32]) for e in [loop.min, *ends]
-        )
+        ends = [loop.extent]
+        if self._options.dialect == "main":
+            ends.append(max_from_extent(loop.min, loop.extent))
+        values = [place.scope.value(bound) for bound in (loop.min, *ends)]
+        first, *others = (does_not_overflow(value, [INT32]) for value in values)
         highest = Polynomial.constant(INT32.highest)
         ends_in_range = implies(at_most(domain.first, domain.last), at_most(domain.last, highest))
         return place.given(first, any_of(others), ends_in_range).nested()

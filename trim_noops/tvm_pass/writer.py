@@ -41,7 +41,7 @@ from halide_ir.nodes import (
     Sub,
     Variable,
     constant_value,
-)  # fmt: skip
+)
 from halide_ir.traversal import Recursion, run
 from halide_ir.types import INT32, INT64, Type
 from trim_noops.tvm_pass import survey

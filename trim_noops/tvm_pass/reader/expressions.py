@@ -30,7 +30,7 @@ from halide_ir.nodes import (
     Sub,
     Variable,
     constant,
-)  # fmt: skip
+)
 from halide_ir.traversal import Recursion, walk
 from halide_ir.types import BOOL, INT32, INT64, Handle, Type
 from trim_noops.tvm_pass import survey

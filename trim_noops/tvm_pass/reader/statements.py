@@ -23,7 +23,7 @@ from halide_ir.nodes import (
     Store,
     Sub,
     Variable,
-)  # fmt: skip
+)
 from halide_ir.traversal import Recursion, run
 from halide_ir.types import BOOL, INT32, INT64, Handle
 from trim_noops.tvm_pass import survey
