@@ -9,8 +9,8 @@ from halide_ir.nodes import Block, Expr, Stmt
 from solver.proving.facts import Facts
 from solver.queries import sufficient_for_not
 from trim_noops.trace import Trace
-from trim_noops.trimming.identities import buffers_of_bools
-from trim_noops.trimming.liveness import Liveness
+from trim_noops.trimming.analysis.identities import buffers_of_bools
+from trim_noops.trimming.analysis.liveness import Liveness
 from trim_noops.trimming.options import Options, as_tuple
 from trim_noops.trimming.program import Program, trim_program
 

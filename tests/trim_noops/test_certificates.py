@@ -9,7 +9,7 @@ from solver.lowering import Lowering
 from solver.proving.verdict import Proved
 from tests.support.behaviour import corpus_cases
 from tests.support.certificates import certificate_of, recheck
-from trim_noops.trimming import planning
+from trim_noops.trimming.analysis import planning
 
 NEST = parse("for (x, 0, 16) {\n if (x <= n) {\n f[x] = 1\n }\n}")
 

@@ -41,18 +41,18 @@ from solver.ranges.algebra import at_most
 from solver.ranges.piece import Domain
 from solver.ranges.projection import domain_of
 from trim_noops.trace import Outcome
-from trim_noops.trimming import causes
-from trim_noops.trimming.chunking import find_chunks, in_chunks
-from trim_noops.trimming.emission import Emitter
-from trim_noops.trimming.hoisting import hoisted
-from trim_noops.trimming.identities import buffers_of_bools
-from trim_noops.trimming.liveness import Liveness, Work
+from trim_noops.trimming.analysis.identities import buffers_of_bools
+from trim_noops.trimming.analysis.liveness import Liveness, Work
+from trim_noops.trimming.analysis.planning import Allowance, Plan, Planner, is_whole
+from trim_noops.trimming.analysis.policy import Policy
+from trim_noops.trimming.explaining import causes
+from trim_noops.trimming.explaining.recorder import Recorder
 from trim_noops.trimming.options import Options
 from trim_noops.trimming.place import Place, is_ordinary
-from trim_noops.trimming.planning import Allowance, Plan, Planner, is_whole
-from trim_noops.trimming.policy import Policy
-from trim_noops.trimming.recorder import Recorder
-from trim_noops.trimming.site import Writer
+from trim_noops.trimming.writing.chunking import find_chunks, in_chunks
+from trim_noops.trimming.writing.emission import Emitter
+from trim_noops.trimming.writing.hoisting import hoisted
+from trim_noops.trimming.writing.site import Writer
 
 
 class Trimmer(StatementRewriter[Place]):

@@ -29,7 +29,7 @@ from simplify.scope import Scope
 from solver.lowering import Lowering
 from solver.ranges.algebra import replaced
 from solver.ranges.piece import Domain
-from trim_noops.trimming.liveness import Evaluation, Liveness
+from trim_noops.trimming.analysis.liveness import Evaluation, Liveness
 
 _MAX_EVALUATIONS = 500
 _MAX_PART_SIZE = 200

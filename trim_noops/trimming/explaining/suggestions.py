@@ -11,7 +11,7 @@ from halide_ir.types import INT32
 from simplify.integers.exact import exact, leaves_of
 from simplify.scope import name_of
 from trim_noops.trace import LoopRecord, Outcome, Suggestion
-from trim_noops.trimming.recorder import TraceRecorder
+from trim_noops.trimming.explaining.recorder import TraceRecorder
 
 _MAX_TRIES = 4
 _MODEST = 1 << 15

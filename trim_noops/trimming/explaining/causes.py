@@ -21,7 +21,7 @@ from solver.ranges.ordering import Range
 from solver.ranges.piece import Domain
 from solver.ranges.solving import Obstacle, Unsolved
 from trim_noops.trace import Cause, Reason
-from trim_noops.trimming.liveness import Live, Liveness, Work
+from trim_noops.trimming.analysis.liveness import Live, Liveness, Work
 from trim_noops.trimming.place import Place
 from trim_noops.views.notation import readable
 

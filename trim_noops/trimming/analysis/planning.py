@@ -18,8 +18,8 @@ from solver.ranges.ordering import ANY_INTEGER, Range, ordered_ranges, range_of,
 from solver.ranges.piece import EVERYTHING, Domain, Piece
 from solver.ranges.projection import Projection, is_inhabited, with_witnesses
 from solver.ranges.solving import Obstacle, Solver, Unsolved
-from trim_noops.trimming.availability import Availability, Entry, FirstIteration
-from trim_noops.trimming.liveness import Liveness
+from trim_noops.trimming.analysis.availability import Availability, Entry, FirstIteration
+from trim_noops.trimming.analysis.liveness import Liveness
 from trim_noops.trimming.place import Place
 
 _MAX_ROUNDS = 3

@@ -14,9 +14,9 @@ from solver.proving.prover import Prover
 from solver.ranges.algebra import without_negations
 from solver.ranges.ordering import Range
 from trim_noops.trace import Cause, LoopRecord, Outcome, Reason
-from trim_noops.trimming import causes
+from trim_noops.trimming.analysis.planning import Plan, Planner, is_whole
+from trim_noops.trimming.explaining import causes
 from trim_noops.trimming.place import Place
-from trim_noops.trimming.planning import Plan, Planner, is_whole
 from trim_noops.views.notation import readable
 
 _MAX_CAUSES = 8

@@ -39,7 +39,7 @@ from solver.ranges.algebra import (
 from solver.ranges.ordering import Range, tightened
 from solver.ranges.piece import Domain
 from solver.ranges.solving import Obstacle, Unsolved
-from trim_noops.trimming.emission import Emitter
+from trim_noops.trimming.writing.emission import Emitter
 
 
 class Chunks(NamedTuple):

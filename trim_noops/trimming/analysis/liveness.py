@@ -47,7 +47,7 @@ from simplify.integers.lanes import lane_of
 from simplify.logic import all_of, any_of, choose, negation
 from simplify.scope import Scope, Writes
 from solver.ranges.projection import exists
-from trim_noops.trimming.identities import unchanged_when
+from trim_noops.trimming.analysis.identities import unchanged_when
 
 _ZERO = IntImm(INT32, 0)
 

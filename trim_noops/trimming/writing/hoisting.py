@@ -26,7 +26,7 @@ from halide_ir.types import INT32, INT64
 from simplify.integers.exact import does_not_overflow
 from solver.proving.facts import Facts
 from trim_noops.trimming.place import is_ordinary
-from trim_noops.trimming.site import Writer
+from trim_noops.trimming.writing.site import Writer
 
 _SMALLEST_MOVED = 3
 _SMALLEST_PART = 6

@@ -49,8 +49,8 @@ from solver.ranges.algebra import (
 from solver.ranges.ordering import ANY_INTEGER, Range
 from solver.ranges.phase import Phase
 from solver.ranges.piece import Domain
-from trim_noops.trimming.hoisting import hoisted
-from trim_noops.trimming.site import Site, Writer
+from trim_noops.trimming.writing.hoisting import hoisted
+from trim_noops.trimming.writing.site import Site, Writer
 
 Wrap = Callable[[Block], Stmt]
 """Puts a body into the loop that was written for a range."""

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from halide_ir.nodes import Block, For, LoopKind, Trait, constant_value
-from trim_noops.trimming.liveness import Work
+from trim_noops.trimming.analysis.liveness import Work
+from trim_noops.trimming.analysis.planning import Allowance
 from trim_noops.trimming.options import Options
 from trim_noops.trimming.place import Place
-from trim_noops.trimming.planning import Allowance
 
 MAX_RANGES = 6
 SHORT_LOOP = 8

@@ -1,0 +1,1 @@
+"""When a loop works, and which ranges may replace it."""

@@ -1,0 +1,1 @@
+"""Turning decisions into the records of a trace."""

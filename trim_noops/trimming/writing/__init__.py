@@ -1,0 +1,1 @@
+"""Writing ranges out as code."""
