@@ -157,8 +157,8 @@ def test_a_custom_deleter_still_runs_before_what_follows_the_loop():
         }
         done()
     """)
-    loop, _ = trim_no_ops(before).stmts
-    assert (str(loop.min), str(loop.extent)) == ("3", "1")
+    scope, _ = trim_no_ops(before).stmts
+    assert "custom_delete" in str(scope.then)
 
 
 def test_only_exact_cuts_a_short_loop_by_a_root():

@@ -16,6 +16,7 @@ from halide_ir.nodes import (
     Expr,
     For,
     If,
+    IntImm,
     LetStmt,
     Load,
     Node,
@@ -144,7 +145,7 @@ class Trimmer(StatementRewriter[Place]):
         bounds = {"min": loop.min, "extent": loop.extent}
         if any(_is_unsteady(bound, loop, place) for bound in bounds.values()):
             for role, bound in bounds.items():
-                if bound.children:
+                if not isinstance(bound, Variable | IntImm):
                     name = self._writer.name(loop.name, role)
                     lets.append(LetStmt(name, bound))
                     loop = loop.replace(**{role: Variable(INT32, name)})
