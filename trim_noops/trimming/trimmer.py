@@ -19,6 +19,7 @@ from halide_ir.nodes import (
     IntImm,
     LetStmt,
     Load,
+    LoopKind,
     Node,
     Not,
     Stmt,
@@ -53,7 +54,7 @@ from trim_noops.trimming.place import Place, is_ordinary
 from trim_noops.trimming.writing.chunking import find_chunks, in_chunks
 from trim_noops.trimming.writing.emission import Emitter
 from trim_noops.trimming.writing.hoisting import hoisted
-from trim_noops.trimming.writing.site import Writer
+from trim_noops.trimming.writing.site import Limits, Writer
 
 
 class Trimmer(StatementRewriter[Place]):
@@ -201,8 +202,10 @@ class Trimmer(StatementRewriter[Place]):
         return None
 
     def _emitter(self, planner: Planner) -> Emitter:
-        has_int64 = planner.place.has_int64(planner.loop)
-        return Emitter(planner.loop, planner.domain, self._writer, allows_int64=has_int64)
+        loop, place = planner.loop, planner.place
+        is_inner_launch = loop.kind is LoopKind.GPU_BLOCK and place.host is not None
+        limits = Limits(place.has_int64(loop), allows_lets=not is_inner_launch)
+        return Emitter(loop, planner.domain, self._writer, limits)
 
     def _chunked(self, planner: Planner, plan: Plan, inside: Place) -> Recursion[Block | None]:
         """The loop as a trimmed nest of two, if that solves tests that one loop cannot."""

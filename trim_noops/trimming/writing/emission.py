@@ -50,7 +50,7 @@ from solver.ranges.ordering import ANY_INTEGER, Range
 from solver.ranges.phase import Phase
 from solver.ranges.piece import Domain
 from trim_noops.trimming.writing.hoisting import hoisted
-from trim_noops.trimming.writing.site import Site, Writer
+from trim_noops.trimming.writing.site import Limits, Site, Writer
 
 Wrap = Callable[[Block], Stmt]
 """Puts a body into the loop that was written for a range."""
@@ -59,9 +59,9 @@ Wrap = Callable[[Block], Stmt]
 class Emitter:
     """Writes the replacement of one loop. Its methods raise NotComputable if they cannot."""
 
-    def __init__(self, loop: For, domain: Domain, writer: Writer, *, allows_int64: bool) -> None:
+    def __init__(self, loop: For, domain: Domain, writer: Writer, limits: Limits) -> None:
         self.loop, self.domain, self.writer = loop, domain, writer
-        self._allows_int64, self._dialect = allows_int64, writer.dialect
+        self._limits, self._dialect = limits, writer.dialect
         self._roles: Counter[str] = Counter()
         self._has_bounds = True
 
@@ -71,11 +71,11 @@ class Emitter:
         return self.writer.name(self.loop.name, f"{role}{suffix}")
 
     def site(self, facts: Facts) -> Site:
-        return Site(self.writer, self.loop.name, facts, allows_int64=self._allows_int64)
+        return Site(self.writer, self.loop.name, facts, self._limits)
 
     def for_loop(self, loop: For, domain: Domain) -> Emitter:
         """An emitter for a new loop, which has no bounds yet."""
-        other = Emitter(loop, domain, self.writer, allows_int64=self._allows_int64)
+        other = Emitter(loop, domain, self.writer, self._limits)
         other._has_bounds = False
         return other
 

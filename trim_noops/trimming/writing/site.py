@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
+from typing import NamedTuple
 
 from halide_ir.bindings import marked, unmarked
 from halide_ir.nodes import EQ, Add, Cast, Expr, IntImm, LetStmt, Node, Stmt, Sub, Variable
@@ -29,18 +30,24 @@ class Writer:
         return marked(f"{unmarked(owner)}.{role}", next(self._serials))
 
 
+class Limits(NamedTuple):
+    allows_int64: bool
+    allows_lets: bool
+    """False between the block loops of a kernel: the launch that sizes them cannot see there."""
+
+
 class Site:
     """Its methods raise NotComputable for a term that they cannot write safely."""
 
-    def __init__(self, writer: Writer, loop_name: str, facts: Facts, *, allows_int64: bool) -> None:
-        self._writer, self._loop_name, self._allows_int64 = writer, loop_name, allows_int64
+    def __init__(self, writer: Writer, loop_name: str, facts: Facts, limits: Limits) -> None:
+        self._writer, self._loop_name, self._limits = writer, loop_name, limits
         self.facts = facts.nested()
         self.lets: list[Stmt] = []
         self.learn()
 
     def learn(self, *conditions: Expr) -> None:
         self.facts = self.facts.given(*conditions)
-        self.lowering = Lowering(self.facts, allows_int64=self._allows_int64)
+        self.lowering = Lowering(self.facts, allows_int64=self._limits.allows_int64)
 
     def fits(self, value: Polynomial) -> bool:
         return self.facts.proves(fits(value.to_expr(), INT32), nonlinear=True)
@@ -57,7 +64,8 @@ class Site:
     def named(self, value: Polynomial, new_name: Callable[[], str]) -> Polynomial:
         """`value`, held in a let unless it is as short as a name would be."""
         lowered = self.lowering.number(value)
-        if lowered.size <= 3 and isinstance(lowered, Variable | IntImm | Add | Sub):
+        is_short = lowered.size <= 3 and isinstance(lowered, Variable | IntImm | Add | Sub)
+        if is_short or not self._limits.allows_lets:
             return value
         let = LetStmt(new_name(), self._written(lowered, value.to_expr()))
         self.lets.append(let)
