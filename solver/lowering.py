@@ -82,8 +82,10 @@ class Lowering:
         if value not in self._numbers:
             _check_size(value.to_expr())
             best: Expr | None = None
-            for form in sorted(_forms(value), key=lambda form: form.to_expr().size):
-                if best is None or _widenings(best):
+            forms = sorted(_forms(value), key=lambda form: form.to_expr().size)
+            # At the ends of int64, only taking a 1 out of a nested clamp may be left to try.
+            for form in itertools.chain(forms, _forms(value, (1, -1))):
+                if best is None or (_widenings(best) and form in forms):
                     with contextlib.suppress(NotComputable):
                         lowered = self._sum(form)
                         best = min([best or lowered, lowered], key=cost)
@@ -267,7 +269,7 @@ def _remainder_by_parts(atom: Mod) -> Polynomial | None:
     return Polynomial.atom(Mod(Polynomial(terms).to_expr(), atom.b))
 
 
-def _forms(value: Polynomial) -> Iterator[Polynomial]:
+def _forms(value: Polynomial, extra_shifts: Sequence[int] = ()) -> Iterator[Polynomial]:
     """Equal polynomials. For a min or a max: `min(n + 1, end)`, and `min(n, end - 1) + 1`."""
     choices = [atom for atom in value.atoms if isinstance(atom, Min | Max | Select)]
     rest = value - Polynomial.atom(choices[0]) if len(choices) == 1 else value
@@ -280,7 +282,9 @@ def _forms(value: Polynomial) -> Iterator[Polynomial]:
     else:
         operands = candidates(type(atom), Polynomial.atom(atom))
     offsets = [-operand.offset for operand in operands if operand.value is None][:4]
-    for shift in dict.fromkeys([*map(Polynomial.constant, [rest.offset, 0, *offsets]), rest]):
+    for shift in dict.fromkeys(
+        [*map(Polynomial.constant, [rest.offset, 0, *offsets, *extra_shifts]), rest]
+    ):
         moved = [operand + shift for operand in operands]
         inner = (
             either(atom.condition, *moved)

@@ -9,7 +9,7 @@ import pytest
 
 from tests.corpus.pipelines import CPU_CASES, GPU_TARGETS, Case
 from tests.corpus.pipelines.case import assert_same_outputs
-from trim_noops import halide_plugin
+from trim_noops import Trace, halide_plugin
 from trim_noops.halide_plugin import enable
 
 
@@ -103,3 +103,14 @@ def test_bad_keywords_fail_at_once(keywords, changes):
         enable(case.pipeline, **keywords)
     case.compile()
     assert changes == []
+
+
+def test_the_trace_is_filled_in_and_assumptions_reach_the_pass():
+    def ranges(**keywords):
+        case, trace = Case("conv_dilated_causal"), Trace(suggest=False)
+        enable(case.pipeline, trace=trace, **keywords)
+        case.compile()
+        return " ".join(text for loop in trace.loops for text in loop.ranges)
+
+    assert "select" in ranges()
+    assert "select" not in ranges(assume="dilation > 0")

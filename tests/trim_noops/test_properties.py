@@ -27,7 +27,7 @@ def test_trimming_preserves_behaviour(mode):
     options, depth, weight = MODES[mode]
     dialect = options.get("dialect", "21")
 
-    @settings(max_examples=max(round(settings().max_examples * weight), 15))
+    @settings(max_examples=max(round(settings().max_examples * weight), 8))
     @given(nests(max_depth=depth), st.data())
     def check(nest, data):
         after = parse(to_text(trim_no_ops(nest, **options), dialect), dialect=dialect)

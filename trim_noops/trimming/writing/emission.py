@@ -158,7 +158,8 @@ class Emitter:
             )
             claims = [implies(members, runs), implies(runs, members), no_underflow]
             steps = [count, count - 1] if self._dialect == "main" else [count]
-            return all(map(site.fits, steps)) and site.facts.proves(all_of(claims))
+            is_right = all(map(site.fits, steps)) and site.facts.proves(all_of(claims))
+            return is_right and site.lowering.can_compute(count.to_expr())
 
         # Where the range is empty, any start will do. Clamp no more than int32 makes necessary.
         lowest, highest = Polynomial.constant(INT32.lowest), Polynomial.constant(INT32.highest)
