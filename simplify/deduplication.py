@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias, TypeVar
 
 from halide_ir.bindings import transform, unshadow
+from halide_ir.collector import collector_paused
 from halide_ir.equivalence import canonical
 from halide_ir.nodes import (
     Allocate,
@@ -25,7 +26,6 @@ from halide_ir.nodes import (
 )
 from halide_ir.traversal import fold, walk
 from halide_ir.types import OPAQUE, IRTypeError, Kind, Type
-from simplify.collector import collector_paused
 from simplify.cse.equivalences import commutes
 from simplify.programs import not_a
 

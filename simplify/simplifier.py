@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from halide_ir.bindings import free_variables, substitute
+from halide_ir.collector import collector_paused
 from halide_ir.nodes import EMPTY, Block, Expr, LetStmt, Node, Stmt, Trait
 from halide_ir.traversal import Recursion, run
-from simplify.collector import collector_paused
 from simplify.programs import map_code
 from simplify.rewrite.driver import Rewriter, is_trivial
 from simplify.rewrite.knowledge import Knowledge

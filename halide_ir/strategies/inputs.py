@@ -11,9 +11,10 @@ from hypothesis.errors import InvalidArgument
 from halide_ir.interpreter import BudgetExceeded, UndefinedBehaviour, interpret
 from halide_ir.interpreter.runtime.arrays import dtype_of
 from halide_ir.interpreter.scalars.floats import to_bits
-from halide_ir.nodes import Evaluate, Expr, Stmt, Trait
+from halide_ir.nodes import Arithmetic, Evaluate, Expr, Stmt, Trait
 from halide_ir.signature import signature
 from halide_ir.strategies.choices import BUFFER_SIZE, Choices
+from halide_ir.traversal import walk
 from halide_ir.types import Kind, Type
 
 if TYPE_CHECKING:
@@ -45,7 +46,9 @@ def inputs_for(program: Stmt | Expr, *, size: int = BUFFER_SIZE) -> st.SearchStr
             f"the program asks for the shape of {needs.descriptors[0]}; "
             "trim_noops.verify finds inputs for whole pipelines"
         )
-    strict = bool(program.traits & Trait.STRICT)
+    # The promises leave out what plain operators make of NaN and the infinities.
+    is_relaxed = any(isinstance(node, Arithmetic) and node.type.is_float for node in walk(program))
+    strict = bool(program.traits & Trait.STRICT) and not is_relaxed
 
     @st.composite
     def inputs(draw: st.DrawFn) -> Inputs:

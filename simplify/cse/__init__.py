@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TypeVar
 
+from halide_ir.collector import collector_paused
 from halide_ir.nodes import Block, Expr, Node
-from simplify.collector import collector_paused
 from simplify.cse.availability import plan
 from simplify.cse.emission import emit
 from simplify.cse.equivalences import Equivalence, classes_for
