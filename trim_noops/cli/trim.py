@@ -171,6 +171,6 @@ def trim(
 
 
 def _cleaned_up(program: Block | Module, name: str, *, top_down: bool) -> Block | Module:
-    if name == "dedupe":  # Only a module has funcs to merge.
-        return deduplicate(program) if isinstance(program, Module) else program
+    if name == "dedupe":
+        return deduplicate(program)
     return simplify(program, top_down=top_down) if name == "simplify" else cse(program)

@@ -9,13 +9,14 @@ from halide_ir.nodes import Block, Expr, Node, Trait, Variable
 from halide_ir.text import parse_expr
 from halide_ir.traversal import walk
 from halide_ir.types import BOOL
+from trim_noops.trimming.options import as_tuple
 
 
 class Assumptions:
     """One that names a let or a loop, and not only parameters, holds wherever that is bound."""
 
     def __init__(self, assume: str | Expr | Iterable[str | Expr], program: Node) -> None:
-        given = [assume] if isinstance(assume, str | Expr) else list(assume)
+        given = as_tuple(assume)
         nodes = walk(program) if given and isinstance(program, Node) else ()
         types = {node.name: node.type for node in nodes if isinstance(node, Variable)}
         self.conditions = [parse_expr(c, types) if isinstance(c, str) else c for c in given]

@@ -9,6 +9,7 @@ from typing import Any
 from halide_ir import Block, Expr
 from trim_noops.api import trim_no_ops
 from trim_noops.trace import Trace
+from trim_noops.trimming.options import as_tuple
 
 __all__ = ["TrimNoOps"]
 
@@ -33,7 +34,7 @@ def TrimNoOps(
         )
     from trim_noops.tvm_pass.function import as_pass
 
-    given = (assume,) if isinstance(assume, str | Expr) else tuple(assume)
+    given = as_tuple(assume)
     options: dict[str, Any] = {"exact": exact, "drop_prints": drop_prints, "budget": budget}
     trim_no_ops(Block(), assume=given, trace=trace, **options)  # Bad keywords fail here.
     return as_pass(given, trace, options)
