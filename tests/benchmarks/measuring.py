@@ -1,0 +1,88 @@
+"""Clocks, memory gauges and tables that the benchmarks share."""
+
+import ctypes
+import gc
+import os
+import pickle
+import platform
+import re
+import sys
+import time
+import traceback
+from pathlib import Path
+
+_MADV_POPULATE_WRITE = 23
+
+
+def cpu_seconds(action, *arguments):
+    gc.collect()
+    start = time.process_time()
+    action(*arguments)
+    return time.process_time() - start
+
+
+def in_child(action, *arguments):
+    """The result of a call in a fork of this process, so that whatever it caches is lost."""
+    sys.stdout.flush()
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            with open(writer, "wb") as pipe:
+                pickle.dump(action(*arguments), pipe)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            sys.stdout.flush()
+            os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        result = pipe.read()
+    os.waitpid(child, 0)
+    if not result:
+        raise SystemExit(f"the process that ran {action.__name__} failed")
+    return pickle.loads(result)
+
+
+def copy_inherited_pages():
+    """Take now the page faults that a fork would take on first writing to its parent's heap.
+
+    Needs Linux 5.14. An older kernel refuses, and the faults count against what is timed.
+    """
+    madvise = ctypes.CDLL(None).madvise
+    madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    mappings = re.findall(
+        r"^(\w+)-(\w+) rw-p .*\n(?:.*\n)*?Anonymous: +(\d+) kB",
+        Path("/proc/self/smaps").read_text(),
+        re.MULTILINE,
+    )
+    for start, end, written_kb in mappings:
+        size = int(end, 16) - int(start, 16)
+        if int(written_kb) * 1024 > size // 8:  # Leaves out stacks and other reserves.
+            madvise(int(start, 16), size, _MADV_POPULATE_WRITE)
+
+
+def resident_bytes(*, peak=False):
+    field = "VmHWM" if peak else "VmRSS"
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def reset_resident_peak():
+    """Also hands back the free part of the C heap, which would hide growth."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+
+
+def hardware():
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores"
+
+
+def print_row(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_header(label, *figures):
+    print()
+    print_row(label, *figures)
+    print_row("---", *["---:"] * len(figures))

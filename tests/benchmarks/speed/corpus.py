@@ -1,0 +1,98 @@
+"""The pass on the corpus, against Halide's lowering and isl.
+
+Ours and isl's are processor time. Halide times its own passes by the wall clock, so it gets more
+tries: a busy machine must not flatter us. isl is given the working iterations ready-made.
+"""
+
+import os
+import re
+import statistics
+import tempfile
+from typing import NamedTuple
+
+import halide as hl
+
+from tests.benchmarks.measuring import cpu_seconds, in_child, print_header, print_row
+from tests.benchmarks.speed import Target, affine, chosen
+from tests.benchmarks.speed.fresh import in_warm_child, warm_up
+from tests.corpus.pipelines import GPU_TARGETS, Case
+from tests.support.behaviour import corpus_cases
+from trim_noops import trim_no_ops
+
+MAX_RATIO = 5
+MAX_SECONDS = 1
+LOWERINGS_PER_REPEAT = 3
+
+
+class Seconds(NamedTuple):
+    ours: float
+    trimming: float
+    lowering: float
+    isl: float | None
+
+
+def our_seconds(example):
+    return cpu_seconds(trim_no_ops, example.before)
+
+
+def halide_seconds(name):
+    """Of its trimming, and of its whole lowering."""
+    os.environ["HL_TIME_LOWERING_PASSES"] = "1"
+    case, target = Case(name), hl.Target(GPU_TARGETS.get(name, "host"))
+    with tempfile.TemporaryFile("w+") as log:
+        stderr = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            case.pipeline.compile_to_module(case.arguments, name, target)
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+        log.seek(0)
+        text = log.read()
+    labels = ": Lowering after loop trimming", "in total"
+    return [float(re.search(rf"([\d.]+) ms {label}", text)[1]) / 1e3 for label in labels]
+
+
+def rival_seconds(example, repeats):
+    """Neither keeps anything from one run to the next, so they repeat in one process."""
+    lowerings = [halide_seconds(example.name) for _ in range(repeats * LOWERINGS_PER_REPEAT)]
+    domains = affine.domains(example.before)
+    isl = min(cpu_seconds(affine.generate_loops, affine.schedules(domains)) for _ in range(repeats))
+    return *map(min, zip(*lowerings, strict=True)), isl if domains else None
+
+
+def measure_case(example, repeats):
+    ours = min(in_warm_child(our_seconds, example) for _ in range(repeats))
+    return Seconds(ours, *in_child(rival_seconds, example, repeats))
+
+
+def measure(options):
+    examples = {example.name: example for example in corpus_cases()}
+    if not (names := chosen(examples, options)):
+        return
+    warm_up()
+    columns = "Ours ms", "Halide's trimming ms", "Halide's lowering ms", "isl ms", "Ours/lowering"
+    print_header("Case", *columns)
+    rows = {}
+    for name in names:
+        row = rows[name] = measure_case(examples[name], options.repeats)
+        times = ["" if seconds is None else f"{seconds * 1e3:.2f}" for seconds in row]
+        print_row(name, *times, f"{row.ours / row.lowering:.1f}")
+
+    print_header("Ours against", "Cases", "Our median ms", "Its median ms", "Geometric mean ratio")
+    means = {}
+    for rival in Seconds._fields[1:]:
+        if pairs := [(row.ours, its) for row in rows.values() if (its := getattr(row, rival))]:
+            means[rival] = statistics.geometric_mean(ours / its for ours, its in pairs)
+            medians = [f"{statistics.median(side) * 1e3:.2f}" for side in zip(*pairs, strict=True)]
+            print_row(rival, str(len(pairs)), *medians, f"{means[rival]:.1f}")
+
+    yield Target(
+        f"`trim_no_ops` against Halide's whole lowering, geometric mean of {len(rows)} cases",
+        f"at most {MAX_RATIO}x",
+        f"{means['lowering']:.2f}x",
+        means["lowering"] <= MAX_RATIO,
+    )
+    seconds, name = max((row.ours, name) for name, row in rows.items())
+    found = f"{seconds:.2f} s ({name})"
+    yield Target("The slowest case", f"at most {MAX_SECONDS} s", found, seconds <= MAX_SECONDS)
