@@ -6,14 +6,13 @@ Exits with 1 if ten times the input costs a pass over 15 times the time, or a DA
 """
 
 import functools
-import gc
 import itertools
 import sys
-import time
 
 import halide_ir as ir
 from halide_ir.term import Term, maximum, minimum
 from simplify import RewriteReport, cse, deduplicate, simplify
+from tests.benchmarks.measuring import cpu_seconds
 from tests.support.behaviour import corpus_cases
 
 MAX_RATIO = 15
@@ -91,13 +90,6 @@ def renamed(program):
     return ir.substitute(program, {n: ir.Variable(ir.Int(32), f"{n}{suffix}") for n in "xnm"})
 
 
-def seconds(run, program):
-    gc.collect()
-    start = time.process_time()
-    run(program)
-    return time.process_time() - start
-
-
 def scaling(chosen):
     shapes = (nests, chained_lets, one_expression)
     rows = [(shape, 100_000, PASSES) for shape in shapes]
@@ -109,7 +101,7 @@ def scaling(chosen):
             continue
         small, large = shape(size // 10), shape(size)
         for name, run in passes.items():
-            earlier, long, later = (seconds(run, renamed(p)) for p in (small, large, small))
+            earlier, long, later = (cpu_seconds(run, renamed(p)) for p in (small, large, small))
             ratio = 2 * long / (earlier + later)
             print(f"| {name} | {shape.__name__} | {size} | {long:.1f} | {ratio:.1f} |")
             yield ratio <= MAX_RATIO
@@ -118,7 +110,7 @@ def scaling(chosen):
 def dags():
     print("\n| Pass | Seconds on a DAG of depth 1,000 |\n|---|---|")
     for name, run in PASSES.items():
-        taken = seconds(run, renamed(dag(1000)))
+        taken = cpu_seconds(run, renamed(dag(1000)))
         print(f"| {name} | {taken:.2f} |")
         yield taken < MAX_DAG_SECONDS
 
@@ -135,7 +127,9 @@ def orders():
             report = RewriteReport()
             nodes += simplify(program, top_down=top_down, report=report).size
             rewrites += report.counts.total()
-        taken = sum(seconds(functools.partial(simplify, top_down=top_down), p) for p in programs)
+        taken = sum(
+            cpu_seconds(functools.partial(simplify, top_down=top_down), p) for p in programs
+        )
         print(f"| {name} | {rewrites} | {nodes} | {taken:.2f} |")
 
 

@@ -8,9 +8,6 @@ ratio of their times, so that a burst of load which slows both, or only a few tu
 
 import argparse
 import csv
-import os
-import platform
-import re
 import statistics
 import time
 import warnings
@@ -21,6 +18,7 @@ from unittest import mock
 import halide as hl
 import numpy as np
 
+from tests.benchmarks.measuring import hardware, print_header, print_row
 from tests.corpus.pipelines import CPU_CASES, Case
 from tests.corpus.pipelines.case import assert_same_outputs
 from tests.corpus.pipelines.sizes import SIZES
@@ -132,16 +130,6 @@ def measure(name, options):
     )
 
 
-def hardware():
-    info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores"
-
-
-def print_row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
-
-
 def print_sizes(names):
     print_row("Case", "Buffers and parameters")
     print_row("---", "---")
@@ -199,11 +187,9 @@ def main():
 
     print(f"{hardware()}; target {hl.get_host_target()}; exact={options.exact}\n")
     print_sizes(names)
-    print()
     columns = ["Idle", "Trimmed", "Stock ms", "Plug-in ms", "Speed-up", "Quartiles"]
     columns += ["Stock compile ms", "Plug-in compile ms"]
-    print_row("Case", *columns)
-    print_row("---", *["---:"] * len(columns))
+    print_header("Case", *columns)
     results = []
     for name in names:
         results.append(measure(name, options))

@@ -15,10 +15,15 @@ _MADV_POPULATE_WRITE = 23
 
 
 def cpu_seconds(action, *arguments):
+    """Of a call, and of collecting its garbage, but nobody else's."""
     gc.collect()
+    gc.freeze()
     start = time.process_time()
     action(*arguments)
-    return time.process_time() - start
+    gc.collect()
+    seconds = time.process_time() - start
+    gc.unfreeze()
+    return seconds
 
 
 def in_child(action, *arguments):
@@ -39,7 +44,7 @@ def in_child(action, *arguments):
         result = pipe.read()
     os.waitpid(child, 0)
     if not result:
-        raise SystemExit(f"the process that ran {action.__name__} failed")
+        raise SystemExit("a measurement failed")
     return pickle.loads(result)
 
 
@@ -67,7 +72,8 @@ def resident_bytes(*, peak=False):
 
 
 def reset_resident_peak():
-    """Also hands back the free part of the C heap, which would hide growth."""
+    """Also hands back garbage and the free part of the C heap, which would hide growth."""
+    gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
 

@@ -1,6 +1,6 @@
 """What the pass costs in time and memory, against its targets. Needs Linux and the `dev` extra.
 
-    python tests/benchmarks/pass_speed.py [SECTION ...] [--only NAME ...] [--repeats N]
+    python tests/benchmarks/pass_speed.py [SECTION ...] [--only NAME ...] [--repeats N] [--shrink N]
 
 Each section prints its figures, and a last table sets them against the targets. Exits with 1 if
 one is missed. `speed/fresh.py` says how a run is kept from gaining by an earlier one.
@@ -15,7 +15,7 @@ import sys
 
 from tests.benchmarks.measuring import hardware, in_child, print_row
 
-SECTIONS = ("corpus", "jit")
+SECTIONS = ("corpus", "jit", "plain", "commands", "scaling", "depth", "retention")
 PACKAGES = ("trim-noops", "z3-solver", "sympy", "halide", "islpy")
 
 
@@ -37,7 +37,8 @@ def parse_options():
     add = parser.add_argument
     add("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)}; default: all")
     add("--only", nargs="+", default=[""], metavar="NAME", help="parts of names of cases or shapes")
-    add("--repeats", type=positive, default=3, help="runs to take the best of (%(default)s)")
+    add("--repeats", type=positive, default=5, help="runs to take the best of (%(default)s)")
+    add("--shrink", type=positive, default=1, metavar="N", help="divide sizes and counts by N")
     options = parser.parse_args()
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"no such section: {', '.join(unknown)}")

@@ -4,13 +4,24 @@ The parent warms up on programs that no section measures, and each run is a fork
 program would not do: a cache keyed on constants, shapes or solver text would still be hit.
 """
 
-import random
+import gc
 import re
+import sys
 
 from halide_ir import parse
 from tests.benchmarks.measuring import copy_inherited_pages, in_child
-from tests.support.guards import CHOICES, TEMPLATES
 from trim_noops import trim_no_ops
+
+GUARDS = (
+    "x*3 <= y + a",
+    "(x + y) % 3 == 1",
+    "(x < a) || (b <= x)",
+    "x/4 == y",
+    "int32((uint32)abs(x - y)) < min(a, 7)",
+    "s[y] <= x",
+    "x*x < y",
+    "a*x < b",
+)
 
 
 def read_and_trim(text):
@@ -19,13 +30,12 @@ def read_and_trim(text):
 
 def numbered_program(number):
     """A guarded nest with names and a constant of its own. The kinds of guard take turns."""
-    choose = random.Random(number).choice
-    guard = "".join(choose(CHOICES.get(c, c)) for c in TEMPLATES[number % len(TEMPLATES)])
     text = f"""
         let n = max(w, {number})
-        for (b, 0, h) {{
+        assert(0 < w, fail())
+        for (y, 0, h) {{
          for (x, 0, n) {{
-          f[b*w + x] = f[b*w + x] + select({guard}, g[x], 0)
+          f[y*w + x] = f[y*w + x] + select({GUARDS[number % len(GUARDS)]}, g[x], 0)
          }}
         }}"""
     return re.sub(r"\b[a-z]\b", rf"\g<0>_{number}", text)
@@ -33,8 +43,9 @@ def numbered_program(number):
 
 def warm_up():
     """Pay for the imports, and for whatever is built on first use."""
-    for number in range(len(TEMPLATES)):
+    for number in range(len(GUARDS)):
         read_and_trim(numbered_program(number))
+        gc.collect()  # Keeps the heap small, as each fork copies it.
 
 
 def in_warm_child(action, *arguments):
@@ -42,8 +53,11 @@ def in_warm_child(action, *arguments):
 
     def settled():
         copy_inherited_pages()
-        for number in range(2):
-            read_and_trim(numbered_program(len(TEMPLATES) + number))
-        return action(*arguments)
+        read_and_trim(numbered_program(len(GUARDS)))
+        known = set(sys.modules)
+        result = action(*arguments)
+        if late := sorted({name.partition(".")[0] for name in sys.modules} - known):
+            print(f"The warm-up did not import {', '.join(late)}", file=sys.stderr)
+        return result
 
     return in_child(settled)
