@@ -1,8 +1,25 @@
 """Cuts the iterations that do nothing out of loop nests, with each cut proved by Z3."""
 
-from trim_noops.api import no_op_condition, trim_no_ops
-from trim_noops.trace import Cause, LoopRecord, Outcome, Reason, Suggestion, Trace
-from trim_noops.verification import Difference, Verification, assert_same_behaviour, verify
+import importlib
+import typing
+
+if typing.TYPE_CHECKING:
+    from trim_noops.api import no_op_condition, trim_no_ops
+    from trim_noops.trace import Cause, LoopRecord, Outcome, Reason, Suggestion, Trace
+    from trim_noops.verification import Difference, Verification, assert_same_behaviour, verify
+else:
+    # The command imports this package first, and `--help` should not wait for the rest of it.
+
+    def __getattr__(name):
+        for part in ("trace", "api", "verification") if name in __all__ else ():
+            module = importlib.import_module(f"{__name__}.{part}")
+            if hasattr(module, name):
+                return globals().setdefault(name, getattr(module, name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "Cause",

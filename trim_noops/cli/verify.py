@@ -2,43 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from halide_ir import load_case
-from trim_noops import verification
-from trim_noops.cli.files import Reading, Refusal, check_assumptions, reading_options
+from trim_noops.cli.errors import Refusal, refusing_bad_input
+from trim_noops.cli.reading import Reader, check_assumptions, notes_on
+from trim_noops.verification import verify
+from trim_noops.views.terminal import echo
 
 
-@click.command(context_settings={"max_content_width": 100})
-@click.argument("before")
-@click.argument("after")
-@click.option(
-    "--inputs", metavar="CASE.json", help="Run on these. Otherwise inputs are searched for."
-)
-@click.option("--assume", metavar="EXPR", multiple=True, help="Leave out inputs that break this.")
-@click.option("--drop-prints", is_flag=True, help="Let AFTER leave prints out.")
-@reading_options
-def verify(
-    before: str,
-    after: str,
-    inputs: str | None,
-    assume: tuple[str, ...],
-    drop_prints: bool,
-    **reading: Any,
+def verify_files(
+    before: str, after: str, assume: Sequence[str], drop_prints: bool, **reading: Any
 ) -> int:
-    """Run BEFORE and AFTER on the same inputs, and show the first difference.
-
-    Exits with 1 if there is one, and with 2 if no input was found on which BEFORE is defined.
-    """
     if before == after == "-":
         raise Refusal("only one of the programs can come from standard input")
-    case = load_case(inputs) if inputs else None
-    old, new = (
-        Reading(**reading).read(f, case.types if case else None).program for f in (before, after)
-    )
+    reader = Reader(**reading)
+    old, new = reader.read(before), reader.read(after)
+    echo([*notes_on(old), *notes_on(new)], err=True)
     check_assumptions(assume, old)
-    result = verification.verify(old, new, inputs=case, assume=assume, drop_prints=drop_prints)
+    with refusing_bad_input():
+        result = verify(
+            old.program, new.program, inputs=reader.case, assume=assume, drop_prints=drop_prints
+        )
     click.echo(result)
-    return 1 if result.difference else 0 if result.runs else 2
+    if result.difference:
+        return 1
+    return 0 if result.runs else 2

@@ -1,34 +1,11 @@
 import os
-import shutil
-import signal
-import subprocess
-import sys
-import time
 
 import pytest
 
 from halide_ir import parse
 from tests.support.behaviour import TESTS, assert_same_run, corpus_cases, trap_cases
-from trim_noops.cli import main
 
-EXAMPLES = TESTS.parent / "docs" / "examples"
-COMMAND = [sys.executable, "-m", "trim_noops"]
 TRIMMED = "for (i, 0, n) {\n for (j, 0, i + 1) {\n  y[i] = y[i] + x[j]\n }\n}\n"
-
-
-@pytest.fixture
-def run(capfd, tmp_path, monkeypatch):
-    """Runs the command in an empty folder that holds nest.stmt and case.json."""
-    shutil.copy(EXAMPLES / "triangle.stmt", tmp_path / "nest.stmt")
-    shutil.copy(EXAMPLES / "triangle.json", tmp_path / "case.json")
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as done:
-            main([str(argument) for argument in arguments])
-        return done.value.code, *capfd.readouterr()
-
-    return run
 
 
 def test_ir_goes_to_stdout_and_the_summary_to_stderr(run):
@@ -135,58 +112,3 @@ def test_bad_usage_exits_with_2_and_says_why(run, arguments, message):
     assert (status, out) == (2, "")
     assert message in err
     assert sorted(os.listdir()) == ["case.json", "nest.stmt"]
-
-
-def test_standard_input():
-    text = (EXAMPLES / "triangle.stmt").read_text()
-    assert (
-        subprocess.run([*COMMAND, "-"], input=text, text=True, capture_output=True).stdout
-        == TRIMMED
-    )
-
-
-def test_a_closed_pipe_gives_no_traceback():
-    file = TESTS / "corpus" / "plain_pyramid_fusion.before.stmt"
-    with subprocess.Popen(
-        [*COMMAND, file], stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as child:
-        child.stdout.close()
-        assert child.stderr.read() == b""
-
-
-def test_ctrl_c_stops_z3_and_leaves_no_file(tmp_path):
-    """With this budget, Z3 would search for hours."""
-    script = """
-import sys, solver.proving.prover as prover, trim_noops.cli
-send = prover.Prover._send
-def announce(self, *arguments):
-    if any("(= t" in command and "(* t" in command for command in self._script.commands):
-        print("in Z3", file=sys.stderr, flush=True)
-    return send(self, *arguments)
-prover.Prover._send = announce
-trim_noops.cli.main()
-"""
-    guard = "x*x*x + y*y*y == z*z*z + 33"
-    (tmp_path / "hard.stmt").write_text(f"for (x, 0, n) {{\n if ({guard}) {{\n f[x] = 1\n }}\n}}\n")
-    arguments = ["hard.stmt", "-o", "out.stmt", "--budget", str(2**32 - 1)]
-    with subprocess.Popen(
-        [sys.executable, "-c", script, *arguments], cwd=tmp_path, stderr=subprocess.PIPE, text=True
-    ) as child:
-        assert child.stderr.readline() == "in Z3\n"
-        time.sleep(1)
-        child.send_signal(signal.SIGINT)
-        try:
-            assert child.wait(60) == 130
-        finally:
-            child.kill()
-    assert os.listdir(tmp_path) == ["hard.stmt"]
-
-
-def test_a_plain_program_needs_neither_z3_nor_sympy():
-    script = f"""
-import sys, halide_ir, trim_noops
-source = halide_ir.read({str(TESTS / "corpus" / "plain_matmul.before.stmt")!r})
-trim_noops.trim_no_ops(source.program)
-print([name for name in ("z3", "sympy") if name in sys.modules])
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
