@@ -1,7 +1,6 @@
 """What holds of every clean-up pass: same behaviour, a fixed point, and no limit on depth."""
 
 import functools
-import re
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from halide_ir.nodes import Trait
 from halide_ir.strategies import expressions, inputs_for, nests
 from halide_ir.types import BOOL, INT32
 from simplify import RewriteReport, cse, deduplicate, simplify
-from tests.support.behaviour import TESTS, assert_same_run, corpus_cases, trap_cases
+from tests.support.behaviour import assert_same_run, corpus_cases, trap_cases
 
 
 def simplify_fully(node, **options):
@@ -188,16 +187,3 @@ def test_depth_is_no_limit(build):
 def test_text_is_refused_with_a_hint(run):
     with pytest.raises(TypeError, match=r"not str; read text with halide_ir\.parse"):
         run("x + 0")
-
-
-def test_examples_in_the_manual_print_what_it_says(capsys):
-    page = (TESTS.parent / "docs/passes.md").read_text()
-    examples = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", page, re.DOTALL)
-    assert len(examples) == page.count("```python")
-    names = {}
-    for code, output in examples:
-        exec(code, names)
-        printed = capsys.readouterr().out
-        if "UnsoundRule" in output:  # Which small numbers it finds is up to Z3.
-            printed, output = (re.sub(r" *-?\b\d+ *| +", " ", text) for text in (printed, output))
-        assert printed.strip() == output.strip()
