@@ -1,7 +1,8 @@
 """The pass on the corpus, against Halide's lowering and isl.
 
-Ours and isl's are processor time. Halide times its own passes by the wall clock, so it gets more
-tries: a busy machine must not flatter us. isl is given the working iterations ready-made.
+Ours and isl's are processor time. Halide times its own passes by the wall clock, and a busy machine
+must not flatter us: so it gets more tries, and its total is capped by the processor time of the
+call. isl is given the working iterations ready-made, and proves nothing.
 """
 
 import os
@@ -43,20 +44,21 @@ def halide_seconds(name):
         stderr = os.dup(2)
         os.dup2(log.fileno(), 2)
         try:
-            case.pipeline.compile_to_module(case.arguments, name, target)
+            cap = cpu_seconds(case.pipeline.compile_to_module, case.arguments, name, target)
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)
         log.seek(0)
         text = log.read()
     labels = ": Lowering after loop trimming", "in total"
-    return [float(re.search(rf"([\d.]+) ms {label}", text)[1]) / 1e3 for label in labels]
+    trimming, total = (float(re.search(rf"([\d.]+) ms {label}", text)[1]) / 1e3 for label in labels)
+    return trimming, min(total, cap)
 
 
 def rival_seconds(example, repeats):
     """Neither keeps anything from one run to the next, so they repeat in one process."""
     lowerings = [halide_seconds(example.name) for _ in range(repeats * LOWERINGS_PER_REPEAT)]
-    domains = affine.domains(example.before)
+    domains = [] if example.name.startswith("plain_") else affine.domains(example.before)
     isl = min(cpu_seconds(affine.generate_loops, affine.schedules(domains)) for _ in range(repeats))
     return *map(min, zip(*lowerings, strict=True)), isl if domains else None
 
