@@ -25,6 +25,9 @@ class Kind(enum.StrEnum):
     """Integers with no limit. Analyses compute in them; no program holds one."""
 
 
+KINDS_BY_CODE = (Kind.INT, Kind.UINT, Kind.FLOAT, Kind.HANDLE, Kind.BFLOAT)
+"""In the order of Halide's type codes."""
+
 _WIDTHS = {
     Kind.INT: (8, 16, 32, 64),
     Kind.UINT: (1, 8, 16, 32, 64),

@@ -17,14 +17,15 @@ def check_replacement(before: Block, after: Block) -> None:
     for free_names in (free_variables, free_buffers):
         if unbound := free_names(after) - free_names(before):
             raise BridgeError(f"nothing defines {', '.join(sorted(unbound))}")
-    for loop in _loops(after):
+    loops = _loops(after)
+    for loop in loops:
         # Halide has expanded these loops, and shifted those, before any custom pass runs.
         if loop.kind in (LoopKind.VECTORIZED, LoopKind.UNROLLED):
             raise BridgeError(f"it is too late for the {loop.kind} loop {loop.name}")
         if loop.kind.is_gpu and loop.min is not constant(Int(32), 0):
             raise BridgeError(f"the GPU loop {loop.name} must start at 0")
-    already_used = _optional_types(before)
-    for device, of_type in _optional_types(after):
+    already_used = _optional_types(_loops(before))
+    for device, of_type in _optional_types(loops):
         if (device, of_type) not in already_used:
             raise BridgeError(f"a {device} kernel may have no {of_type}")
 
@@ -36,10 +37,10 @@ def _loops(program: Block) -> list[For]:
     return [node for node in walk(program, holding_loops) if isinstance(node, For)]
 
 
-def _optional_types(program: Block) -> list[tuple[str, Type]]:
+def _optional_types(loops: list[For]) -> list[tuple[str, Type]]:
     return [
         (loop.device, node.type.element)
-        for loop in _loops(program)
+        for loop in loops
         if loop.kind.is_gpu
         for node in walk(loop.body)
         if isinstance(node, Expr) and node.type.element in _OPTIONAL_TYPES.get(loop.device, _WIDE)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from halide_ir import Block
+from halide_ir.collector import collector_paused
 from trim_noops.halide_plugin.library import import_halide, load_library
 from trim_noops.halide_plugin.limits import check_replacement
 from trim_noops.halide_plugin.reader import read
@@ -94,6 +95,7 @@ _CALLBACK = ctypes.CFUNCTYPE(
 )(_on_lowering)
 
 
+@collector_paused()
 def _run(lowering_pass: _Pass, exchange: int, request: _CMessage) -> None:
     message = Message(request.words[: request.word_count], request.text[: request.text_size])
     before, origins = read(message)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import halide_ir as ir
 from halide_ir import Block, Expr, Node, Purity, Stmt, Type
 from halide_ir.nodes import EMPTY, constant_value
 from halide_ir.nodes.purity import purity_of
+from halide_ir.types import KINDS_BY_CODE
 from trim_noops.halide_plugin.records import (
     ABSENT,
     DEVICES,
@@ -17,7 +18,6 @@ from trim_noops.halide_plugin.records import (
     MEMORIES,
     PLAIN,
     REDUCTIONS,
-    TYPE_KINDS,
     BridgeError,
     CallType,
     Message,
@@ -33,8 +33,7 @@ _LARGEST_ALIGNMENT = 1 << 30
 def read(request: Message) -> tuple[Block, Origins]:
     """The statement in a request, and what is needed to send a changed one back."""
     reader = _Reader(list(request.strings()))
-    for record in request.records():
-        reader.add(record)
+    reader.add(request.records())
     return reader.block(request.root), reader.origins
 
 
@@ -52,17 +51,18 @@ class _Reader:
         self.values: list[Any] = []
         self.types: dict[int, Type] = {}
 
-    def add(self, record: Record) -> None:
-        values = self.values
+    def add(self, records: Iterable[Record]) -> None:
+        values, ids = self.values, self.origins.ids
         value: Node | _Link
-        if plain := PLAIN.get(record.op):
-            value = plain(*[values[child] for child in record.children])
-        else:
-            value = self._convert(record)
-        if isinstance(value, Node):
-            self.origins.ids.setdefault(value, len(values))
-        values.append(value)
-        self.origins.record_count += 1
+        for number, record in enumerate(records):
+            if plain := PLAIN.get(record.op):
+                value = plain(*map(values.__getitem__, record.children))
+            else:
+                value = self._convert(record)
+            if not isinstance(value, _Link):
+                ids.setdefault(value, number)
+            values.append(value)
+        self.origins.record_count = len(values)
 
     def block(self, number: int) -> Block:
         """The statement with that number, flattened.
@@ -173,7 +173,7 @@ class _Reader:
 
     def _type(self, word: int) -> Type:
         if word not in self.types:
-            kind = TYPE_KINDS[word & 0xFF]
+            kind = KINDS_BY_CODE[word & 0xFF]
             c_type = self.strings[word >> 32] if kind is ir.Kind.HANDLE else ""
             self.types[word] = Type(kind, word >> 8 & 0xFF, word >> 16 & 0xFFFF, c_type)
         return self.types[word]

@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 from halide_ir import nodes
 from halide_ir.nodes import Binary, LoopKind, Node
-from halide_ir.types import Kind
 
 ABSENT = -1
 """In place of an optional child."""
@@ -43,7 +42,6 @@ class CallType(enum.IntEnum):
 
 
 # Our names for Halide's other enumerations, each in Halide's order.
-TYPE_KINDS = (Kind.INT, Kind.UINT, Kind.FLOAT, Kind.HANDLE, Kind.BFLOAT)
 LOOP_KINDS = (
     LoopKind.SERIAL, LoopKind.PARALLEL, LoopKind.VECTORIZED, LoopKind.UNROLLED, LoopKind.EXTERN,
     LoopKind.GPU_BLOCK, LoopKind.GPU_THREAD, LoopKind.GPU_LANE,

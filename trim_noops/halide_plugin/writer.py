@@ -11,8 +11,9 @@ from halide_ir import Block, Expr, Node, Purity, Type
 from halide_ir.bindings import Binder, binds_buffer, fresh_name, unmarked, unshadow
 from halide_ir.nodes import EMPTY
 from halide_ir.nodes.purity import purity_of
+from halide_ir.text.implied import maths_signature
 from halide_ir.traversal import fold
-from halide_ir.types import INT32, INT64
+from halide_ir.types import INT32, INT64, KINDS_BY_CODE
 from trim_noops.halide_plugin.records import (
     ABSENT,
     DEVICES,
@@ -20,7 +21,6 @@ from trim_noops.halide_plugin.records import (
     MEMORIES,
     PLAIN,
     REDUCTIONS,
-    TYPE_KINDS,
     BridgeError,
     CallType,
     Message,
@@ -31,7 +31,6 @@ from trim_noops.halide_plugin.records import (
 
 _PLAIN_OPS: dict[type[Node], int] = {node: op for op, node in PLAIN.items()}
 _NOTHING = ir.Evaluate(ir.IntImm(INT32, 0))
-_MATHS_FUNCTION = re.compile(r".*_f(16|32|64)")
 _RENAMED = re.compile(r"(.*)\$\d+")
 
 
@@ -212,14 +211,14 @@ class _Writer:
         return self.strings.setdefault(string, len(self.strings))
 
     def _type(self, of_type: Type) -> int:
-        if of_type.kind not in TYPE_KINDS:
+        if of_type.kind not in KINDS_BY_CODE:
             raise BridgeError(f"Halide has no type {of_type}")
         c_type = self._string(of_type.c_type) if of_type.is_handle else 0
-        kind = TYPE_KINDS.index(of_type.kind)
+        kind = KINDS_BY_CODE.index(of_type.kind)
         return kind | of_type.bits << 8 | of_type.lanes << 16 | c_type << 32
 
 
 def _type_of_new_call(name: str) -> CallType:
     if purity_of(name) is not Purity.PURE:
         raise BridgeError(f"the pipeline made no call to {name}")
-    return CallType.PURE_EXTERN if _MATHS_FUNCTION.fullmatch(name) else CallType.PURE_INTRINSIC
+    return CallType.PURE_EXTERN if maths_signature(name) else CallType.PURE_INTRINSIC

@@ -54,10 +54,8 @@ class Calls:
         self.record: list[RecordedCall] = []
         self.printed: list[str] = []
         self._prints = 0
-        descriptors = Descriptors(memory)
         self._builtins: dict[str, Function] = {
-            **descriptors.readers,
-            **descriptors.writers,
+            **Descriptors(memory).functions,
             "size_of_halide_buffer_t": lambda: DESCRIPTOR_SIZE,
             "alloca": lambda size: memory.allocate("stack", UInt(8), max(size, 0)),
             "make_struct": lambda *fields: memory.hold("struct", fields, 8 * len(fields)),

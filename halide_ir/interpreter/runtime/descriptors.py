@@ -9,12 +9,16 @@ from typing import Any, NamedTuple
 from halide_ir.interpreter.errors import IntegerOverflow, OutOfBounds, UndefinedBehaviour
 from halide_ir.interpreter.runtime.memory import NULL, Memory, size_of
 from halide_ir.interpreter.scalars.operators import Function
-from halide_ir.types import INT32, IRTypeError, Kind, Type
+from halide_ir.types import INT32, KINDS_BY_CODE, IRTypeError, Type
 
 DESCRIPTOR_SIZE = 56
-_KINDS = (Kind.INT, Kind.UINT, Kind.FLOAT, Kind.HANDLE, Kind.BFLOAT)
-"""In the order of their type codes."""
 _HOST_DIRTY, _DEVICE_DIRTY = 1, 2
+_ONE_LANE = 1 << 16
+
+
+def type_code(element: Type) -> int:
+    """The low 16 bits of what `_halide_buffer_get_type` gives."""
+    return KINDS_BY_CODE.index(element.kind) + (element.bits << 8)
 
 
 class Dimension(NamedTuple):
@@ -47,11 +51,11 @@ class Descriptors:
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self.readers: dict[str, Function] = {
+        self.functions: dict[str, Function] = {
             f"_halide_buffer_{name}": self._on_descriptor(read)
             for name, read in {**_FIELDS, "get_shape": self._shape}.items()
         }
-        self.writers: dict[str, Function] = {
+        self.functions |= {
             "_halide_buffer_init": self._init,
             "_halide_buffer_init_from_buffer": self._copy,
             "_halide_buffer_crop": self._crop,
@@ -95,7 +99,7 @@ class Descriptors:
         flags: int,
     ) -> int:
         try:
-            element = Type(_KINDS[code], bits)
+            element = Type(KINDS_BY_CODE[code], bits)
         except (IndexError, IRTypeError):
             raise UndefinedBehaviour(f"no type has code {code} and {bits} bits") from None
         fields = self._fields(shape, 4 * dimensions)
@@ -150,7 +154,7 @@ _FIELDS: dict[str, Callable[..., Any]] = {
     "get_extent": lambda buffer, index: buffer.dim(index).extent,
     "get_stride": lambda buffer, index: buffer.dim(index).stride,
     "get_host": lambda buffer: buffer.host,
-    "get_type": lambda b: _KINDS.index(b.element.kind) + (b.element.bits << 8) + (1 << 16),
+    "get_type": lambda buffer: type_code(buffer.element) + _ONE_LANE,
     "get_dimensions": lambda buffer: len(buffer.dims),
     "get_device": lambda buffer: buffer.device,
     "get_device_interface": lambda buffer: buffer.interface,

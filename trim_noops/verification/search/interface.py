@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from halide_ir.interpreter.runtime.arrays import ELEMENT_TYPES
+from halide_ir.interpreter.runtime.descriptors import type_code
 from halide_ir.nodes import EQ, Allocate, Call, Expr, IntImm, Load, Node, Store, Variable
 from halide_ir.signature import signature
 from halide_ir.traversal import walk
@@ -13,9 +14,7 @@ from halide_ir.types import INT32, Kind, Type
 from trim_noops.verification.programs import Program, entry_of, is_user_call
 
 _MAX_RANK = 16
-_TYPE_CODES = (Kind.INT, Kind.UINT, Kind.FLOAT, Kind.HANDLE, Kind.BFLOAT)
-_TYPES = {_TYPE_CODES.index(of.kind) + (of.bits << 8): of for of in ELEMENT_TYPES.values()}
-"""By the low 16 bits of what `_halide_buffer_get_type` gives."""
+_TYPES_BY_CODE = {type_code(element): element for element in ELEMENT_TYPES.values()}
 
 
 class Shaped(NamedTuple):
@@ -35,7 +34,9 @@ class Interface:
         described: list[str] = []
         for program in reversed(programs):  # Where they disagree, the first has the last word.
             needs = signature(entry_of(program))
-            self.parameters |= {k: v for k, v in needs.parameters.items() if k[:2] != "::"}
+            for name, of in needs.parameters.items():
+                if not name.startswith("::"):  # That is a func's address.
+                    self.parameters[name] = of
             self.flat |= needs.buffers
             described += needs.descriptors
         nodes = [node for program in programs for node in walk(program)]
@@ -83,7 +84,7 @@ def _shaped(name: str, nodes: Sequence[Node]) -> Shaped:
                     checked.setdefault(field, value)
             case Call(_, _, (_, IntImm(_, dimension))) if _field_in(node)[0] == name:
                 rank = max(rank, dimension + 1)
-    element = _TYPES.get(checked.get("type", 0) & 0xFFFF) or next(iter(accessed), INT32)
+    element = _TYPES_BY_CODE.get(checked.get("type", 0) & 0xFFFF) or next(iter(accessed), INT32)
     dimensions = range(min(checked.get("dimensions", rank or bool(accessed)), _MAX_RANK))
     mins, extents = (
         [Variable(INT32, f"{name}.{field}.{dimension}") for dimension in dimensions]
