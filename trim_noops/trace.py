@@ -20,6 +20,10 @@ class Outcome(enum.StrEnum):
     KEPT = "kept"
 
 
+CHANGED = (Outcome.TRIMMED, Outcome.REMOVED)
+"""The outcomes of a loop that does not keep its bounds."""
+
+
 class Reason(enum.StrEnum):
     """The kinds of cause for which a loop may keep idle iterations."""
 
@@ -95,8 +99,9 @@ class LoopRecord:
     suggestions: tuple[Suggestion, ...] = ()
 
     def __repr__(self) -> str:
-        details = [*self.ranges] * (self.outcome is Outcome.TRIMMED) + [*map(str, self.causes)]
-        return f"<{self.name} {self.outcome}{': ' if details else ''}{'; '.join(details)}>"
+        ranges = self.ranges if self.outcome is Outcome.TRIMMED else ()
+        details = "; ".join([*ranges, *map(str, self.causes)])
+        return f"<{self.name} {self.outcome}{': ' if details else ''}{details}>"
 
 
 @dataclass(repr=False)
@@ -121,4 +126,5 @@ class Trace:
         return notebook_cell(self)
 
     def __repr__(self) -> str:
-        return "\n".join(["Trace(", *[f"{'  ' * (r.depth + 1)}{r!r}" for r in self.loops], ")"])
+        lines = ["  " * (record.depth + 1) + repr(record) for record in self.loops]
+        return "\n".join(["Trace(", *lines, ")"])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tvm
 from tvm import s_tir, tirx
+from tvm.script import tirx as T
 
 from tests.tvm_pass import kernels
 from tests.tvm_pass.running import assert_same_results, compiled, loops_cut, trimmed
@@ -57,6 +58,21 @@ def test_each_function_of_a_module_is_trimmed():
     after = TrimNoOps()(module)
     assert "if_then_else" not in after["a"].script()
     assert after["b"].same_as(module["b"])
+
+
+def test_the_pass_is_run_again_only_for_a_trace_that_wants_suggestions(caplog):
+    @T.prim_func
+    def scaled(y: T.Buffer((SIDE,), "int32"), a: T.int32):
+        for j in range(SIDE):
+            if a * j <= 100:
+                y[j] = 1
+
+    with caplog.at_level("DEBUG", "trim_noops"):
+        trimmed(scaled)
+        trimmed(scaled, trace=Trace(suggest=False))
+        assert "trying to assume" not in caplog.text
+        trimmed(scaled, trace=Trace())
+        assert "trying to assume a > 0" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from halide_ir import Block, Expr
-from trim_noops.api import trim_no_ops
 from trim_noops.trace import Trace
-from trim_noops.trimming.options import as_tuple
+from trim_noops.trimming.options import Options, as_tuple
+from trim_noops.trimming.program import trim_program
 
 __all__ = ["TrimNoOps"]
 
@@ -34,7 +34,6 @@ def TrimNoOps(
         )
     from trim_noops.tvm_pass.function import as_pass
 
-    given = as_tuple(assume)
-    options: dict[str, Any] = {"exact": exact, "drop_prints": drop_prints, "budget": budget}
-    trim_no_ops(Block(), assume=given, trace=trace, **options)  # Bad keywords fail here.
-    return as_pass(given, trace, options)
+    options = Options(exact=exact, drop_prints=drop_prints, assume=as_tuple(assume), budget=budget)
+    trim_program(Block(), options, trace)  # Bad keywords fail here.
+    return as_pass(options, trace)

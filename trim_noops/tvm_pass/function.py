@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tvm import tirx
 
-from halide_ir.nodes import Expr
-from trim_noops.api import trim_no_ops
-from trim_noops.trace import Outcome, Trace
+from trim_noops.trace import CHANGED, Trace
+from trim_noops.trimming.options import Options
+from trim_noops.trimming.program import trim_program
 from trim_noops.tvm_pass.preparation import prepared, with_unique_definitions
 from trim_noops.tvm_pass.reader.statements import StatementReader
 from trim_noops.tvm_pass.writer import Writer
 
 
-def as_pass(assume: Sequence[str | Expr], trace: Trace | None, options: Mapping[str, Any]) -> Any:
+def as_pass(options: Options, trace: Trace | None) -> Any:
     def trim(func: tirx.PrimFunc, _module: Any, _context: Any) -> tirx.PrimFunc:
         plain = prepared(func)
         if plain is None:
             return func
-        reader, own_trace = StatementReader(plain), Trace()
+        reader = StatementReader(plain)
         before = reader.read()
         limits = reader.narrowing.conditions()
-        after = trim_no_ops(before, assume=[*assume, *limits], trace=own_trace, **options)
+        # Each suggestion costs another run of the pass, so only the caller's trace asks for them.
+        own_trace = Trace(suggest=trace is not None and trace.suggest)
+        after = trim_program(before, replace(options, assume=(*options.assume, *limits)), own_trace)
         if trace is not None:
             trace.loops += own_trace.loops
-        if not any(loop.outcome in (Outcome.TRIMMED, Outcome.REMOVED) for loop in own_trace.loops):
+        if not any(loop.outcome in CHANGED for loop in own_trace.loops):
             return func
         body = Writer(reader.origins).write(after)
         if limits:
