@@ -180,4 +180,6 @@ class _Namer:
 
 def _names_bound_by(binder: Binder) -> list[tuple[int, str]]:
     spaces = [_VARIABLE, _BUFFER] if binds_buffer(binder) else [_VARIABLE]
-    return [(space, binder.name) for space in spaces + [_CALLEE] * isinstance(binder, Realize)]
+    if isinstance(binder, Realize):
+        spaces.append(_CALLEE)
+    return [(space, binder.name) for space in spaces]

@@ -198,6 +198,8 @@ def test_bad_arguments_are_named():
         check(GUARDED, GUARDED, runs=0)
     with pytest.raises(InputError, match="buffer f is missing"):
         check(GUARDED, GUARDED, inputs=({}, {"n": 1}))
+    with pytest.raises(InputError, match="buffer f is a list"):
+        check(GUARDED, GUARDED, inputs=({"f": [0]}, {"n": 1}))
 
 
 @settings(max_examples=15)

@@ -10,15 +10,13 @@ from typing import Any
 
 from halide_ir.interpreter import Case, load_case
 from halide_ir.nodes import Expr, Module, Stmt
-from halide_ir.traversal import walk
-from halide_ir.types import INT32
 from trim_noops.verification.assuming import assuming
-from trim_noops.verification.inputs import Inputs
-from trim_noops.verification.programs import Program, as_program, is_user_call
+from trim_noops.verification.inputs import Inputs, inputs_of
+from trim_noops.verification.programs import Externs, as_program, idle_stages
 from trim_noops.verification.results import Difference, Verification
 from trim_noops.verification.search.explorer import Explorer
 from trim_noops.verification.shrinking import shrink
-from trim_noops.verification.trials import Externs, Judge, Skip, Trial
+from trim_noops.verification.trials import Judge, Skip, Trial
 
 _Pair = tuple[Mapping[str, Any], Mapping[str, Any]]
 _Given = Case | str | os.PathLike[str] | _Pair | Sequence[_Pair]
@@ -77,24 +75,11 @@ def assert_same_behaviour(before: Stmt | Module, after: Stmt | Module, **options
         raise AssertionError(str(result))
 
 
-def idle_stages(*programs: Program) -> Externs:
-    """An extern stage succeeds and writes nothing. With a made-up result it would mostly fail."""
-    return {
-        call.name: lambda *_: 0
-        for program in programs
-        for call in walk(program)
-        if is_user_call(call)
-        and call.type is INT32
-        and any("halide_buffer_t" in arg.type.c_type for arg in call.args)
-    }
-
-
 def _listed(given: _Given) -> list[Inputs]:
     if isinstance(given, str | os.PathLike):
         given = load_case(given)
     if isinstance(given, Case):
-        arrays = given.arrays()
-        return [Inputs(arrays, params) for params in given.params]
+        return inputs_of(given)
     pairs: Any = [given] if _is_pair(given) else given
     if not (isinstance(pairs, Sequence) and all(map(_is_pair, pairs))):
         raise TypeError(
@@ -105,7 +90,10 @@ def _listed(given: _Given) -> list[Inputs]:
 
 
 def _is_pair(given: object) -> bool:
-    return isinstance(given, tuple) and [isinstance(p, Mapping) for p in given] == [True, True]
+    match given:
+        case tuple([Mapping(), Mapping()]):
+            return True
+    return False
 
 
 def _tally(trials: Iterable[Trial], judge: Judge, max_steps: int) -> Verification:

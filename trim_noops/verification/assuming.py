@@ -51,4 +51,5 @@ def _checks_due(pending: _Pending, bound: str) -> tuple[list[Stmt], _Pending]:
     """An assumption is about whole numbers, so its own arithmetic cannot overflow."""
     waiting = [(condition, names - {bound}) for condition, names in pending]
     due = [exact(Scope().value(condition)) for condition, names in waiting if not names]
-    return [Assert(condition, _BROKEN) for condition in due], [w for w in waiting if w[1]]
+    later = [(condition, names) for condition, names in waiting if names]
+    return [Assert(condition, _BROKEN) for condition in due], later

@@ -7,8 +7,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from halide_ir.interpreter import Case
 from halide_ir.interpreter.runtime.arrays import dtype_of
-from halide_ir.types import BFloat
+from halide_ir.nodes import Call, Evaluate, Stmt, Variable
+from halide_ir.term import as_expr
+from halide_ir.types import BFloat, Handle
 
 if TYPE_CHECKING:
     import numpy as np
@@ -44,6 +47,23 @@ class Inputs:
             if is_chosen(name) and isinstance(value, float) and not math.isfinite(value):
                 result = result.with_param(name, 1.0)
         return result
+
+    def moves_to_mins(self) -> list[Stmt]:
+        """The interpreter starts each buffer at 0, so the program is made to move it first."""
+        handle = Handle("struct halide_buffer_t *")
+        moves: list[Stmt] = []
+        for name, mins in self.mins.items():
+            for dimension, low in enumerate(mins):
+                if low:
+                    bounds = dimension, low, self.buffers[name].shape[-1 - dimension]
+                    args = Variable(handle, f"{name}.buffer"), *map(as_expr, bounds)
+                    moves.append(Evaluate(Call(handle, "_halide_buffer_set_bounds", args)))
+        return moves
+
+
+def inputs_of(case: Case) -> list[Inputs]:
+    arrays = case.arrays()
+    return [Inputs(arrays, params) for params in case.params]
 
 
 def _is_bfloat(dtype: np.dtype[Any]) -> bool:

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from halide_ir.interpreter import BudgetExceeded, Deadlock, Run, UndefinedBehaviour, interpret
-from halide_ir.nodes import Block, Call, Evaluate, Stmt, Trait, Variable
-from halide_ir.term import as_expr
-from halide_ir.types import Handle
+from halide_ir.nodes import Trait
 from trim_noops.verification.assuming import is_broken_assumption
 from trim_noops.verification.comparison import Comparison, Mismatch
 from trim_noops.verification.inputs import Inputs
-from trim_noops.verification.programs import Program, entry_of, with_entry
-
-Externs = Mapping[str, Callable[..., Any]]
+from trim_noops.verification.programs import Externs, Program, starting_with
 
 _MAX_MEMORY = 1 << 28
 _SLOWDOWN = 4
@@ -92,9 +87,10 @@ class Judge:
     def run(
         self, program: Program, inputs: Inputs, max_steps: int, probes: Externs | None = None
     ) -> Run:
-        setup = moves_to_mins(inputs)
-        if setup:
-            program = with_entry(program, Block((*setup, *entry_of(program).stmts)))
+        setup = inputs.moves_to_mins()
+        program = starting_with(program, setup)
+        # What is no array is left for the interpreter to refuse.
+        input_bytes = sum(getattr(array, "nbytes", 0) for array in inputs.buffers.values())
         self.work += min(program.size, max_steps)
         try:
             run = interpret(
@@ -104,7 +100,7 @@ class Judge:
                 externs={**self.externs, **(probes or {})},
                 seed=inputs.seed,
                 max_steps=max_steps + sum(stmt.size for stmt in setup),
-                max_memory=_MAX_MEMORY + sum(array.nbytes for array in inputs.buffers.values()),
+                max_memory=_MAX_MEMORY + input_bytes,
                 count_idle=False,
             )
         except BudgetExceeded:
@@ -112,16 +108,3 @@ class Judge:
             raise
         self.work += run.iterations * _STEPS_PER_ITERATION
         return replace(run, calls=run.calls[len(setup) :])
-
-
-def moves_to_mins(inputs: Inputs) -> list[Stmt]:
-    """The interpreter starts each buffer at 0, so the program is made to move it first."""
-    handle = Handle("struct halide_buffer_t *")
-    moves: list[Stmt] = []
-    for name, mins in inputs.mins.items():
-        for dimension, low in enumerate(mins):
-            if low:
-                bounds = dimension, low, inputs.buffers[name].shape[-1 - dimension]
-                args = Variable(handle, f"{name}.buffer"), *map(as_expr, bounds)
-                moves.append(Evaluate(Call(handle, "_halide_buffer_set_bounds", args)))
-    return moves

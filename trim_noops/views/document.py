@@ -7,7 +7,7 @@ from typing import Any
 
 from halide_ir.nodes import Expr, Node, Store
 from solver.proving.verdict import Proved, Refuted
-from trim_noops.trace import Cause, LoopRecord, Outcome, Trace
+from trim_noops.trace import CHANGED, Cause, LoopRecord, Outcome, Trace
 from trim_noops.views.loops import code_of, header_of
 from trim_noops.views.notation import readable
 
@@ -24,7 +24,7 @@ def to_json(trace: Trace) -> str:
 
 
 def _loop(trace: Trace, record: LoopRecord) -> dict[str, Any]:
-    is_changed = record.outcome in (Outcome.TRIMMED, Outcome.REMOVED)
+    is_changed = record.outcome in CHANGED
     return {
         "name": record.name,
         "index": record.index,

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from halide_ir.nodes import EMPTY, For, Node
 from halide_ir.text.printer import to_text
-from trim_noops.trace import Cause, LoopRecord, Outcome, Trace
+from trim_noops.trace import CHANGED, Cause, LoopRecord, Outcome, Trace
 from trim_noops.views.notation import readable, when
 
 _MAX_CODE_LINES = 24
@@ -31,7 +31,7 @@ class Loop:
         outcomes = {record.outcome for record in self.records if record.name == self.first.name}
         if len(outcomes) == 1:
             return outcomes.pop()
-        return Outcome.TRIMMED if outcomes & {Outcome.TRIMMED, Outcome.REMOVED} else Outcome.KEPT
+        return Outcome.TRIMMED if outcomes.intersection(CHANGED) else Outcome.KEPT
 
     @property
     def causes(self) -> list[Cause]:
@@ -43,7 +43,8 @@ class Loop:
         for record in self.records:
             name = record.name
             seen[name] += 1
-            yield name + f" (copy {seen[name]} of {copies[name]})" * (copies[name] > 1), record
+            suffix = f" (copy {seen[name]} of {copies[name]})" if copies[name] > 1 else ""
+            yield name + suffix, record
 
 
 def loops_of(trace: Trace) -> list[Loop]:
@@ -51,7 +52,8 @@ def loops_of(trace: Trace) -> list[Loop]:
     loops: dict[tuple[int, int], Loop] = {}
     run = 0
     for record in trace.loops:
-        run += record.index == record.depth == 0
+        if record.index == record.depth == 0:
+            run += 1
         loops.setdefault((run, record.index), Loop()).records.append(record)
     return [loops[key] for key in sorted(loops)]
 
@@ -86,32 +88,37 @@ class Step(NamedTuple):
 
 def derivation(trace: Trace, record: LoopRecord) -> list[Step]:
     """From the loop as it came to the loop as it left."""
-    derived, simplified = record.derived_condition, record.no_op_condition
-    conditions = dict.fromkeys(when(each) for each in (derived, simplified) if each is not None)
-    no_op, *simpler = conditions or ["never" * (record.outcome is Outcome.ALWAYS_WORKS)]
-    is_changed = record.outcome in (Outcome.TRIMMED, Outcome.REMOVED)
-    went_along = record.outcome is Outcome.REMOVED and not conditions
-    effort = f"{counted(record.questions, 'question')} to Z3"
-    facts = [readable(fact) for fact in record.decided]
-    steps = [
-        Step("loop", [header_of(trace, record.before)] * (not is_changed)),
-        Step("no-op when", [no_op] * bool(no_op)),
-        Step("simplified", simpler),
-        Step("solved", list(record.ranges) * (record.verdict is not None or is_changed)),
-        Step("proof", [f"{record.verdict} ({effort})"] * (record.verdict is not None), "prose"),
-        Step("decided", _shortened(list(dict.fromkeys(facts)), _MAX_DECIDED)),
-        Step("note", ["it went with the code around it"] * went_along, "prose"),
-        *[
-            Step(label, [text] * bool(text), "prose")
-            for cause in record.causes
-            for label, text in (("cause", cause.message), ("advice", cause.advice))
-        ],
-        Step("try", [str(suggestion) for suggestion in record.suggestions], "prose"),
-    ]
-    for label, code in (("before", record.before), ("after", record.after)) * is_changed:
-        lines = ["nothing"] if code is EMPTY else code_of(trace, code).splitlines()
-        steps.append(Step(label, _shortened(lines, _MAX_CODE_LINES), "code"))
-    return [step for step in steps if step.lines]
+    return [step for step in _steps(trace, record) if step.lines]
+
+
+def _steps(trace: Trace, record: LoopRecord) -> Iterator[Step]:
+    is_changed = record.outcome in CHANGED
+    if not is_changed:
+        yield Step("loop", [header_of(trace, record.before)])
+    forms = record.derived_condition, record.no_op_condition
+    conditions = list(dict.fromkeys(when(form) for form in forms if form is not None))
+    if not conditions and record.outcome is Outcome.ALWAYS_WORKS:
+        conditions = ["never"]
+    yield Step("no-op when", conditions[:1])
+    yield Step("simplified", conditions[1:])
+    if is_changed or record.verdict is not None:
+        yield Step("solved", list(record.ranges))
+    if record.verdict is not None:
+        effort = counted(record.questions, "question")
+        yield Step("proof", [f"{record.verdict} ({effort} to Z3)"], "prose")
+    facts = list(dict.fromkeys(map(readable, record.decided)))
+    yield Step("decided", _shortened(facts, _MAX_DECIDED))
+    if record.outcome is Outcome.REMOVED and not conditions:
+        yield Step("note", ["it went with the code around it"], "prose")
+    for cause in record.causes:
+        yield Step("cause", [cause.message], "prose")
+        if cause.advice:
+            yield Step("advice", [cause.advice], "prose")
+    yield Step("try", list(map(str, record.suggestions)), "prose")
+    if is_changed:
+        for label, code in (("before", record.before), ("after", record.after)):
+            lines = ["nothing"] if code is EMPTY else code_of(trace, code).splitlines()
+            yield Step(label, _shortened(lines, _MAX_CODE_LINES), "code")
 
 
 def _shortened(lines: list[str], most: int) -> list[str]:

@@ -16,10 +16,6 @@ from solver.ranges.algebra import without_negations
 
 _MAX_SIZE = 2000
 _MAX_BRIEF_INDEX = 32
-_OPPOSITES: dict[type[ir.Comparison], tuple[type[ir.Comparison], bool]] = {
-    ir.EQ: (ir.NE, False), ir.NE: (ir.EQ, False), ir.LT: (ir.LE, True), ir.LE: (ir.LT, True),
-    ir.GT: (ir.LE, False), ir.GE: (ir.LT, False),
-}  # fmt: skip
 
 
 class _Level(enum.IntEnum):
@@ -72,9 +68,8 @@ def _operands(node: Node) -> Sequence[Node]:
 def _plainer(node: Node) -> Node:
     """The same value, without a turn of phrase that only a program would use."""
     match node:
-        case ir.Not(ir.Comparison(a, b) as test) if not a.type.is_float:  # NaNs have no order.
-            kind, is_swapped = _OPPOSITES[type(test)]
-            return kind(b, a) if is_swapped else kind(a, b)
+        case ir.Not(ir.Comparison(a) as test) if not a.type.is_float:  # NaNs have no order.
+            return negation(test)
         case ir.Not(ir.Call(args=(_, _, extent, ir.TRUE)) as call) if _is_exists(call):
             return ir.LE(extent, ir.constant(extent.type, 0))
         case ir.Call(args=(_, _, extent, ir.TRUE)) if _is_exists(node):

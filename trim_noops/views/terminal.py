@@ -39,7 +39,8 @@ def summary(trace: Trace) -> Iterator[str]:
 
 def _remark(loop: Loop) -> str:
     if loop.causes:
-        return ", perhaps only in part" * (loop.outcome is Outcome.TRIMMED) + f": {loop.causes[0]}"
+        caveat = ", perhaps only in part" if loop.outcome is Outcome.TRIMMED else ""
+        return f"{caveat}: {loop.causes[0]}"
     ranges = loop.first.ranges
     is_plain = len(loop.records) == len(ranges) == 1 and loop.outcome is Outcome.TRIMMED
     return f" to {ranges[0]}" if is_plain and len(ranges[0]) <= _MAX_RANGE_IN_SUMMARY else ""

@@ -36,9 +36,10 @@ def palette(
     elif style < 0.7:
         values = list(range(-9, 10))
     elif style < 0.85 or not constants:
-        wide = element.wraps or chance.random() < 0.3
-        values = [chance.randint(lowest, highest) for _ in range(30 * wide)] + list(range(-2, 6))
-        values += [lowest, highest] * wide
+        values = list(range(-2, 6))
+        if element.wraps or chance.random() < 0.3:
+            anywhere = [chance.randint(lowest, highest) for _ in range(30)]
+            values = [*anywhere, *values, lowest, highest]
     else:
         values = [0, *(chance.choice(constants) + chance.randint(-1, 1) for _ in range(12))]
     return [value for value in values if lowest <= value <= highest]

@@ -69,7 +69,8 @@ class Goals:
         self.shared: list[Goal] = []
         old, new = (_with_knobs(entry_of(program), interface) for program in (before, after))
         start = Facts(_BUDGET).given(*[(_number(e) >= 0).expr for e in interface.extents])
-        for block, rival in ((old, new), (new, old)) if old is not new else ((old, new),):
+        pairs = [(old, new)] if old is new else [(old, new), (new, old)]
+        for block, rival in pairs:
             self._in_rival = set(walk(rival))
             self._is_original = block is old
             self._statements_left = _MAX_STATEMENTS

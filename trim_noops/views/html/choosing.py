@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 from halide_ir.interpreter import InterpreterError
 from halide_ir.nodes import Expr
-from trim_noops.verification.api import idle_stages
 from trim_noops.verification.assuming import assuming
 from trim_noops.verification.inputs import Inputs
-from trim_noops.verification.programs import Program
+from trim_noops.verification.programs import Program, idle_stages
 from trim_noops.verification.search.explorer import Explorer
 from trim_noops.verification.trials import Judge
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from halide_ir.interpreter import Case
 from halide_ir.nodes import Expr
 from trim_noops.trace import Trace
-from trim_noops.verification.inputs import Inputs
+from trim_noops.verification.inputs import Inputs, inputs_of
 from trim_noops.verification.programs import Program
 from trim_noops.views import loops
 from trim_noops.views.html.choosing import small_inputs
@@ -40,8 +40,7 @@ def report(
     Raises InterpreterError if the case does not fit the program.
     """
     if case:
-        arrays = case.arrays()
-        inputs = [Inputs(arrays, params) for params in case.params]
+        inputs = inputs_of(case)
     else:
         found = small_inputs(before, after, assume, drop_prints=drop_prints)
         inputs = [found] if found else []

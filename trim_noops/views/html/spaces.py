@@ -9,12 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from halide_ir.interpreter import BudgetExceeded, Deadlock, Run, UndefinedBehaviour, interpret
-from halide_ir.nodes import Block, Expr
-from trim_noops.verification.api import idle_stages
+from halide_ir.nodes import Expr
 from trim_noops.verification.assuming import assuming, is_broken_assumption
 from trim_noops.verification.inputs import Inputs
-from trim_noops.verification.programs import Program, entry_of, with_entry
-from trim_noops.verification.trials import moves_to_mins
+from trim_noops.verification.programs import Program, idle_stages, starting_with
 from trim_noops.views.html import probes
 
 WORKS, REMOVED, IDLE = "w", "r", "i"
@@ -115,7 +113,7 @@ class Surveyor:
         **options: Any,
     ) -> Run:
         return interpret(
-            with_entry(program, Block((*moves_to_mins(inputs), *entry_of(program).stmts))),
+            starting_with(program, inputs.moves_to_mins()),
             inputs.buffers,
             inputs.params,
             externs={**self._externs, **({probes.VISIT: visit} if visit else {})},
