@@ -24,9 +24,11 @@ class Spelling:
     bit_operators: bool = False
     """`a & b`, for `bitwise_and(a, b)`."""
     typed_buffers: frozenset[str] = frozenset()
-    """Buffers whose loads state their type even where it could be left out."""
-    types_from_context: bool = False
-    """No type on bfloat16 constants, or on loads from memory that holds several types."""
+    """Buffers whose reads state their type even where it could be left out."""
+    bare_bfloats: bool = False
+    """No type on bfloat16 constants."""
+    bare_shared_loads: bool = False
+    """No type on loads from memory that holds several types."""
 
 
 def may_repeat_min(first: Expr, other_bound: Expr) -> bool:

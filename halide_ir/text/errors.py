@@ -6,6 +6,7 @@ MAX_STATEMENT_BYTES = 64 << 20
 MAX_LOG_BYTES = 1 << 30
 MAX_EXPRESSION_DEPTH = 5000
 MAX_BLOCK_DEPTH = 200
+MAX_LANES = 1 << 16
 
 _SHOWN_WIDTH = 120
 
@@ -40,6 +41,11 @@ class ParseError(ValueError):
         caret = " " * (len(before) + self.column - 1 - start) + "^"
         place = f"{self.filename}:{self.line}:{self.column}"
         return _printable(f"{place}: {self.message}\n  {shown}\n  {caret}")
+
+
+def too_large(what: str, limit: int, filename: str) -> ParseError:
+    size = f"{limit >> 30} GB" if limit >> 30 else f"{limit / (1 << 20):g} MB"
+    return ParseError(f"{what} is larger than the limit of {size}", filename)
 
 
 def _printable(text: str) -> str:

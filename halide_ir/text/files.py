@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from halide_ir.text import errors
-from halide_ir.text.errors import ParseError
+from halide_ir.text.errors import ParseError, too_large
 
 _CHUNK = 1 << 20
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
@@ -22,11 +22,6 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-
-
-def too_large(what: str, limit: int, filename: str) -> ParseError:
-    size = f"{limit >> 30} GB" if limit >> 30 else f"{limit / (1 << 20):g} MB"
-    return ParseError(f"{what} is larger than the limit of {size}", filename)
 
 
 def decoded(stream: IO[Any], filename: str) -> Iterator[str]:
@@ -55,12 +50,12 @@ def _decoder(head: bytes) -> codecs.IncrementalDecoder:
 
 
 def cleaned(pieces: Iterable[str], filename: str) -> Iterator[str]:
-    """The same text in runs of whole lines, without colours and with plain line ends."""
+    """The same text in runs of whole lines, without colours or byte-order marks, ending in LF."""
     line_end = None
     held: list[str] = []
     for piece in pieces:
+        piece = piece.replace("\ufeff", "")  # Files that were joined hold several.
         if line_end is None:
-            piece = piece.removeprefix("\ufeff")
             _refuse_other_formats(piece[:1024], filename)
             line_end = "\r" if "\r" in piece and "\n" not in piece else "\n"
         cut = piece.rfind(line_end) + 1

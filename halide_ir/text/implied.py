@@ -6,9 +6,16 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from halide_ir.nodes import Purity
+from halide_ir.nodes import LoopKind, Purity
 from halide_ir.nodes.purity import purity_of
 from halide_ir.types import BOOL, Float, Type
+
+LOOP_KEYWORDS = frozenset(kind.value for kind in LoopKind)
+MARKER_KEYWORDS = frozenset(["hoisted_storage", "streaming_store", "streaming_loads", "atomic"])
+STATEMENT_KEYWORDS = (
+    LOOP_KEYWORDS | MARKER_KEYWORDS | {"if", "else", "assert", "predicate", "acquire"}
+)
+"""No word is reserved, but an expression that starts a line with one of these would be misread."""
 
 _CLOSED = """
     bitwise_and bitwise_or bitwise_xor div_round_to_zero mod_round_to_zero lerp sorted_avg

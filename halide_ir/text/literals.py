@@ -1,4 +1,4 @@
-"""The spelling of types, floats and strings, in both directions."""
+"""The spelling of types, numbers and strings, in both directions."""
 
 from __future__ import annotations
 
@@ -6,9 +6,15 @@ import itertools
 import math
 import re
 
+from halide_ir.text.errors import MAX_LANES
 from halide_ir.types import BOOL, OPAQUE, Handle, IRTypeError, Kind, Type
 
 NUMBER_TYPE = r"(?:u?int|b?float)(?:1|8|16|32|64)(?:x[0-9]{1,5})?"
+POINTER_TYPE = r"\([A-Za-z_:][\w:<>, ]*+[*&](?: ?(?:[*&]|const))*+\)"
+HANDLE_TYPE = rf"(?:{POINTER_TYPE}|\((?:struct |class )?halide_\w++\))"
+"""Only Halide's own handles lack a star. Any other name is a slip, such as `(float)`."""
+INTEGER = re.compile(r"(-?[0-9]{1,20})(?:_([iu])(8|16|32|64))?")
+FLOAT = re.compile(r"(-?(?:inf|nan|(?=\.?[0-9])[0-9]*+\.?([0-9]*+)(?:[eE][+-]?[0-9]++)?))([fh]?)")
 FLOAT_SUFFIXES = {16: "h", 32: "f", 64: ""}
 LITERAL_WORDS = frozenset(
     ["true", "false", *(word + end for word in ("inf", "nan") for end in FLOAT_SUFFIXES.values())]
@@ -24,16 +30,21 @@ _UNESCAPES = {letter.encode(): char.encode() for char, letter in _ESCAPES.items(
 
 def type_named(name: str) -> Type | None:
     """The type that prints as `name`, if there is one."""
-    if name.startswith("(") and name.endswith(")"):
+    if re.fullmatch(HANDLE_TYPE, name):
         return Handle(name[1:-1])
     match = _TYPE.fullmatch(name)
-    if not match or (match[1] in _UNSIZED) == bool(match[2]):
+    if not match or (match[1] in _UNSIZED) == bool(match[2]) or int(match[3] or 1) > MAX_LANES:
         return None
     try:
         element = _UNSIZED.get(match[1]) or Type(Kind(match[1]), int(match[2]))
         return element.with_lanes(int(match[3] or 1))
     except IRTypeError:
         return None
+
+
+def is_numeral(word: str) -> bool:
+    """Whether this word is a number, and not a name such as `3x3_blur` or `inf`."""
+    return word[:1] in ".0123456789" and bool(INTEGER.fullmatch(word) or FLOAT.fullmatch(word))
 
 
 def float_text(float_type: Type, value: float) -> str:

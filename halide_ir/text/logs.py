@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from halide_ir.text import errors
-from halide_ir.text.errors import ParseError
-from halide_ir.text.files import too_large
+from halide_ir.text.errors import ParseError, too_large
 
 INPUT_OF_TRIMMING = "staging strided loads"
 _FIRST_STAGE = "creating initial loop nests"

@@ -97,7 +97,7 @@ def read(
             return read_stream(io.BytesIO(file) if isinstance(file, bytes) else file)
         with open(file, "rb") as stream:
             if os.fstat(stream.fileno()).st_size > errors.MAX_LOG_BYTES:
-                raise files.too_large("the file", errors.MAX_LOG_BYTES, filename)
+                raise errors.too_large("the file", errors.MAX_LOG_BYTES, filename)
             return read_stream(stream)
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or error
@@ -145,7 +145,7 @@ def _read(
             break
         size += len(run)
         if size > errors.MAX_STATEMENT_BYTES:
-            raise files.too_large("the statement", errors.MAX_STATEMENT_BYTES, filename)
+            raise errors.too_large("the statement", errors.MAX_STATEMENT_BYTES, filename)
     else:
         if stage is not None or pipeline is not None:
             raise ParseError("--stage and --pipeline need a debug log, and this is none", filename)
@@ -172,7 +172,7 @@ def _program(tokens: Tokens, dialect: str, types: Mapping[str, Type]) -> Source:
         raise ParseError("the input is empty: it holds no statement", tokens.filename)
     reader = ProgramReader(tokens, types, dialect)
     program = reader.program()
-    if clue := reader.version_21_clue if dialect == "main" else reader.main_clue:
+    if clue := reader.clues.against.get(dialect):
         raise tokens.error(f"{clue[0]} shows that this text {_CONTRADICTIONS[dialect]}", clue[1])
     notes = [
         f"the text does not give the type of {name}, so its loads are opaque; "
@@ -185,12 +185,7 @@ def _program(tokens: Tokens, dialect: str, types: Mapping[str, Type]) -> Source:
         if f"{name}[" not in tokens.text and f"{name}(" not in tokens.text
     ]
     reader.inference.finish()
-    spelling = replace(
-        reader.spelling,
-        typed_buffers=frozenset(reader.typed_buffers),
-        # A person may write `true` in any dialect, but only main goes on to `3_u8`.
-        suffixed_literals=reader.spelling.suffixed_literals and dialect == "main",
-    )
+    spelling = reader.clues.spelling(dialect)
     positions = tuple(
         (stmt, tokens.first_line + line)
         for (line, _), part in reader.placed

@@ -22,6 +22,9 @@ WAYS_TO_SAVE = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "joined, each with a mark": lambda text: b"".join(
+        line.encode("utf-8-sig") for line in text.splitlines(keepends=True)
+    ),
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
     "tabs": lambda text: re.sub(r"(?m)^ +", lambda m: "\t" * len(m[0]), text).encode(),

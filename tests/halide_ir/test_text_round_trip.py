@@ -73,6 +73,11 @@ def test_every_stage_of_a_log_comes_back(name):
         "if (a < 1) {\n 0\n} else if (a < 2) {\n f()\n} else {\n g()\n}\n",
         "realize f([0, w], [y, 2]) in Stack if (n > 0) {\n  predicate (a < b)\n"
         "   f(x, y) = {1, 2}\n  prefetch f, at, from, ([0, 8])\n}\n",
+        "allocate 3x3_blur[int32]\nf(3x3_blur[0], 3x3_blur, inf(1), true(1))\n",
+        "let let = 1\nlet in = let a = let in a\nlet streaming = 1\nf(streaming in[0])\n",
+        "(assert(1))\n(for < 3)\nif (a < b) {\n 0\n}\n(else)\n",
+        "f((a*const) + 1, (void *const)p)\n",
+        "let v = x2((void *)p)\nf(likely(v))\n",
         "hoisted_storage {\n  f() = 1\n}\n",
         "module name=a, target=hexagon\n\nmodule name=f, target=host\nbuffer t = {...}\n\n"
         "buffer k_gpu_source_kernels = {\n// {\n}\n\n\0\n}\n\nexternal func f () {\n0\n}\n\n\n",
@@ -184,6 +189,20 @@ def test_impure_min_is_evaluated_once():
     )
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "let x.min_once = 3; for (x, x.min_once, 5) { 0 }",
+        "let true = 2; f(1_u8, (uint1)1)",
+        "let p = a[0]; a[1] = (void *)g(p[1])",
+        "allocate a[uint8] in GPUShared; a[0] = 0.5; f(a[0], a[1] + 1)",
+    ],
+)
+def test_odd_text_prints_as_the_same_program(text):
+    source = read(text.encode(), dialect="main")
+    assert parse(source.to_text(source.program), dialect="main") is source.program
+
+
 def test_main_spelling_is_kept():
     text = (
         "for (x, 2, 9) {\n"
@@ -203,6 +222,9 @@ def test_main_spelling_is_kept():
         "y[0] = (int32)y[0] + (int32)x[0]\n",
         "let a = (void *)host()\nout[0] = float32((uint8)a[0])\n",
         "out[0] = (bfloat16)p*1.500000h\n",
+        "f(1.500000h, (bfloat16)1.500000h)\n",
+        "realize f([0, 1]) {\n  g((uint8)f(0))\n}\n",
+        "f(~(a), (char *)bitwise_not((void *)p))\n",
     ],
 )
 def test_source_keeps_the_type_prefixes_that_it_had(text):

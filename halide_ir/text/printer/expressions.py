@@ -76,8 +76,12 @@ class ExpressionPrinter:
         if isinstance(expr, ir.Binary):
             return not isinstance(expr, ir.Min | ir.Max)
         if isinstance(expr, ir.Call):
-            return self.spelling.bit_operators and expr.name in BIT_OPERATORS
+            return expr.name in BIT_OPERATORS and self._may_be_operator(expr)
         return isinstance(expr, ir.Let) or (isinstance(expr, ir.Load) and bool(expr.predicate))
+
+    def _may_be_operator(self, call: ir.Call) -> bool:
+        """An operator has no place to state a type."""
+        return self.spelling.bit_operators and call.type is call.args[0].type
 
     def _layout(self, expr: Expr) -> Layout:
         match expr:
@@ -90,7 +94,7 @@ class ExpressionPrinter:
             case ir.IntImm():
                 return [self._integer(expr)]
             case ir.FloatImm(float_type, number):
-                stated = float_type.kind is Kind.BFLOAT and not self.spelling.types_from_context
+                stated = float_type.kind is Kind.BFLOAT and not self.spelling.bare_bfloats
                 return [_prefix(float_type) if stated else "", float_text(float_type, number)]
             case ir.StringImm(data):
                 return [string_text(data)]
@@ -134,18 +138,20 @@ class ExpressionPrinter:
             return str(value)
         if not self.spelling.suffixed_literals:
             return f"({of_type}){value}"
-        if of_type.is_bool:
-            return "true" if value else "false"
-        return f"{value}_{of_type.kind[0]}{of_type.bits}"
+        if not of_type.is_bool:
+            return f"{value}_{of_type.kind[0]}{of_type.bits}"
+        word = "true" if value else "false"
+        return f"({of_type}){value}" if self.variables.get(word) else word
 
     def _call(self, call: ir.Call) -> Layout:
-        if self.spelling.bit_operators and call.name in BIT_OPERATORS:
+        if call.name in BIT_OPERATORS and self._may_be_operator(call):
             return [call.args[0], f" {BIT_OPERATORS[call.name]} ", call.args[1]]
-        if self.spelling.bit_operators and call.name == "bitwise_not":
+        if call.name == "bitwise_not" and self._may_be_operator(call):
             return self._applied("~", call.args)
-        implied = isinstance(self._binder_of(call.name), ir.Realize) or (
-            call.type is INT32 and not maths_signature(call.name)
-        )
+        if isinstance(self._binder_of(call.name), ir.Realize):
+            implied = unmarked(call.name) not in self.spelling.typed_buffers
+        else:
+            implied = call.type is INT32 and not maths_signature(call.name)
         prefix = "" if implied else _prefix(call.type)
         return self._applied(prefix + unmarked(call.name), call.args)
 
@@ -163,7 +169,7 @@ class ExpressionPrinter:
             return True
         if binder is None:
             return load.type is not INT32 or bool(self._mixed_buffers)
-        if self.spelling.types_from_context or load.type.kind is Kind.OPAQUE:
+        if self.spelling.bare_shared_loads or load.type.kind is Kind.OPAQUE:
             return False
         if isinstance(binder, ir.Allocate) and not holds_any_type(binder.name, binder.memory):
             return load.type.element is not binder.element
@@ -195,7 +201,8 @@ def joined(separator: str, layouts: Iterable[Sequence[Any]]) -> Layout:
 
 
 def _prefix(stated: Type) -> str:
-    if stated.kind is Kind.EXACT:
+    # The lanes of a vector of handles would run into the name that follows.
+    if stated.kind is Kind.EXACT or (stated.is_handle and stated.lanes > 1):
         return ""
     return str(stated) if stated.is_handle else f"({stated})"
 

@@ -9,6 +9,7 @@ from halide_ir import nodes as ir
 from halide_ir.bindings import free_buffers, free_variables, fresh_name, unmarked
 from halide_ir.nodes import Block, Expr, Node, Stmt
 from halide_ir.text.dialect import BOUND_MIN_SUFFIX, Spelling, max_from_extent, may_repeat_min
+from halide_ir.text.implied import STATEMENT_KEYWORDS
 from halide_ir.text.printer.expressions import ExpressionPrinter, Layout, Part, joined
 from halide_ir.types import INT32
 
@@ -86,7 +87,8 @@ class StatementPrinter(ExpressionPrinter):
             case ir.Assert(condition, message):
                 return ["assert(", *self.listed([condition, message]), ")"]
             case ir.Evaluate(value):
-                return [self.bare(value)]
+                bare = self.bare(value)
+                return ["(", bare, ")"] if _starts_with_keyword(value) else [bare]
             case ir.Produce(name, body) | ir.Consume(name, body):
                 keyword = "produce" if isinstance(stmt, ir.Produce) else "consume"
                 return [f"{keyword} {unmarked(name)}", *self._braced(body, indent)]
@@ -148,6 +150,12 @@ class StatementPrinter(ExpressionPrinter):
         return joined(", ", [["[", *self.listed([s.min, s.extent]), "]"] for s in spans])
 
 
+def _starts_with_keyword(expr: Expr) -> bool:
+    while isinstance(expr, ir.Binary):
+        expr = expr.a
+    return isinstance(expr, ir.Variable | ir.Call) and expr.name in STATEMENT_KEYWORDS
+
+
 def _names(names: Iterable[str]) -> str:
     return f" ({', '.join(map(unmarked, names))})"
 
@@ -179,6 +187,7 @@ def _with_mins_bound(stmts: Sequence[Stmt]) -> list[Stmt | tuple[ir.For, Expr, E
             isinstance(previous, ir.LetStmt)
             and BOUND_MIN_SUFFIX in previous.name
             and stmt.min is first is ir.Variable(INT32, previous.name)
+            and not may_repeat_min(previous.value, last)
             and not any(
                 previous.name in free_variables(user)
                 for user in (last, stmt.body, *stmts[position + 1 :])

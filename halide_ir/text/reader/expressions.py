@@ -3,50 +3,38 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
 from halide_ir import nodes as ir
 from halide_ir.nodes import Expr
-from halide_ir.text.dialect import BIT_OPERATORS, Spelling
 from halide_ir.text.errors import MAX_EXPRESSION_DEPTH, ParseError
-from halide_ir.text.literals import LITERAL_WORDS, float_value, string_value, type_named
-from halide_ir.text.reader.calls import call_like_operand, recipe
+from halide_ir.text.literals import LITERAL_WORDS, type_named
+from halide_ir.text.reader.clues import Clues
 from halide_ir.text.reader.inference import (
     Element,
     Inference,
     Pending,
     Term,
-    Unknown,
     element_of,
+    settle,
     unify,
 )
+from halide_ir.text.reader.recipes.calls import call_recipe
+from halide_ir.text.reader.recipes.constants import constant_recipe
+from halide_ir.text.reader.recipes.operators import (
+    BIT_SYMBOLS,
+    PRECEDENCE,
+    binary_recipe,
+    unary_recipe,
+)
 from halide_ir.text.reader.scope import Scope, Storage
-from halide_ir.text.reader.tokens import END, Site, Tokens, is_word
+from halide_ir.text.reader.tokens import END, Site, Tokens, is_prefix, is_type_word, is_word
 from halide_ir.traversal import Recursion, fold, run
-from halide_ir.types import BOOL, INT32, Float, Int, IRTypeError, Type, UInt
+from halide_ir.types import BOOL, INT32, IRTypeError, Type
 
-_SHIFTS = {"<<": "shift_left", ">>": "shift_right"}
-_BUILDERS: dict[str, Callable[..., Expr]] = {
-    **{
-        node.symbol: node
-        for group in (ir.Arithmetic, ir.Comparison, ir.Logical)
-        for node in group.__subclasses__()
-    },
-    **{symbol: partial(call_like_operand, name) for name, symbol in BIT_OPERATORS.items()},
-    **{symbol: partial(call_like_operand, name) for symbol, name in _SHIFTS.items()},
-}
-_LOOSEST_FIRST = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {op: rank for rank, ops in enumerate(_LOOSEST_FIRST, 1) for op in ops.split()}
-_COMPARISONS = frozenset(["==", "!=", "<", "<=", ">", ">="])
-_BIT_SYMBOLS = frozenset(BIT_OPERATORS.values())
-_NOT_AFTER_A_LEAF = frozenset("([")
-
-_INTEGER = re.compile(r"(-?[0-9]{1,20})(?:_([iu])(8|16|32|64))?")
-_FLOAT = re.compile(r"(-?(?:inf|nan|(?:[0-9]+\.?|\.(?=[0-9]))([0-9]*)(?:[eE][+-]?[0-9]+)?))([fh]?)")
-_is_numeral = re.compile(r"\.?[0-9]").match
+_AFTER_A_LEAF = frozenset([*PRECEDENCE, ",", ")", "]", END])
+_starts_like_a_number = re.compile(r"\.?[0-9]").match
 
 
 class ExpressionReader:
@@ -55,26 +43,18 @@ class ExpressionReader:
         self.scope = Scope(types)
         self.inference = Inference(tokens)
         self.make = self.inference.term
-        self.spelling = Spelling()
-        self.typed_buffers: set[str] = set()
-        self.main_clue: tuple[str, Site] | None = None
-        """The first thing seen that version 21 never prints, and where."""
+        self.clues = Clues()
         self._leaves: dict[str, Expr] = {}
+        """Free variables and constants that were read before, by their one token."""
         self._heights: dict[Any, int] = {}
 
     def expression(self, expected: Type | None = None) -> Term:
         """Read an expression that ends with its line, unless an operand is still to come."""
-        term = run(self._expression(0, bracketed=False))
-        if expected:
-            unify(element_of(term), expected)
-        return term
+        return _expecting(expected, run(self._expression(0, bracketed=False)))
 
     def argument(self, expected: Type | None = None) -> Term:
         """Read an expression inside brackets, where it may run over several lines."""
-        term = run(self._expression(0))
-        if expected:
-            unify(element_of(term), expected)
-        return term
+        return _expecting(expected, run(self._expression(0)))
 
     def arguments(self, closer: str) -> list[Term]:
         return run(self._arguments(0, closer))
@@ -93,12 +73,14 @@ class ExpressionReader:
             variable.children, variable.size = [], 1  # It waits for the value, but is a leaf.
         self.scope.bind(name, variable, Storage() if points else None)
 
-    def saw_main(self, clue: str, site: Site) -> None:
-        self.main_clue = self.main_clue or (clue, site)
+    def at_let(self) -> bool:
+        return self.tokens.token == "let" and self.tokens.introduces_name("=")
 
-    def _spelt(self, choice: str) -> None:
-        if not getattr(self.spelling, choice):
-            self.spelling = replace(self.spelling, **{choice: True})  # type: ignore[arg-type]
+    def accept_streaming(self) -> bool:
+        tokens = self.tokens
+        if tokens.token != "streaming":
+            return False
+        return (is_prefix(tokens.peek()) or tokens.introduces_name("[")) and bool(tokens.take())
 
     def _expression(self, depth: int, bracketed: bool = True) -> Recursion[Term]:
         """Operators and open parentheses wait on a stack; other brackets call back in here."""
@@ -113,13 +95,13 @@ class ExpressionReader:
                 waiting.append(None)
                 tokens.take()
             term = variables.get(token) or leaves.get(token)
-            if term is not None and tokens.peek() not in _NOT_AFTER_A_LEAF:
+            if term is not None and tokens.peek() in _AFTER_A_LEAF:
                 tokens.take()
             else:
                 term = yield from self._operand(depth + groups, bracketed or groups > 0)
             while True:
                 symbol = tokens.token or (tokens.skip_line_ends() if bracketed or groups else END)
-                rank = _PRECEDENCE.get(symbol, 0)
+                rank = PRECEDENCE.get(symbol, 0)
                 while waiting and (left := waiting[-1]) and left[0] >= rank:
                     waiting.pop()
                     term = self._binary(left[1], left[2], left[3], term)
@@ -134,16 +116,9 @@ class ExpressionReader:
             tokens.take()
 
     def _binary(self, symbol: str, site: Site, a: Term, b: Term) -> Term:
-        element: Element = BOOL
-        if type(a) is Pending or type(b) is Pending:
-            shared = element_of(a) if symbol in _SHIFTS else unify(element_of(a), element_of(b))
-            if symbol in ("&&", "||"):
-                unify(shared, BOOL)
-            elif symbol not in _COMPARISONS:
-                element = shared
-        if symbol in _BIT_SYMBOLS:
-            self._spelt("bit_operators")
-        return self._within_limit(self.make(site, element, _BUILDERS[symbol], a, b), site)
+        if symbol in BIT_SYMBOLS:
+            self.clues.bit_operators = True
+        return self._within_limit(self.make(site, *binary_recipe(symbol, a, b)), site)
 
     def _within_limit(self, term: Term, site: Site) -> Term:
         """Chains such as `a + b + c` are deep without being nested in the text."""
@@ -166,11 +141,13 @@ class ExpressionReader:
             inner: Term = yield self._expression(depth + 1)
             tokens.expect(")")
             return inner
-        if token == "let" and is_word(tokens.peek()):
+        if self.at_let():
             return (yield from self._lets(depth + 1, bracketed))
         if token in ("!", "~") or (token == "-" and not self._is_literal(tokens.peek())):
             tokens.take()
-            term = self._unary(token, site, (yield self._operand(depth + 1, bracketed)))
+            self.clues.bit_operators |= token in BIT_SYMBOLS
+            operand = yield self._operand(depth + 1, bracketed)
+            term = self.make(site, *unary_recipe(token, operand))
             return self._within_limit(term, site)
 
         streaming = self.accept_streaming()
@@ -195,49 +172,26 @@ class ExpressionReader:
         elif streaming or (token.startswith("reinterpret<") and tokens.token != "("):
             raise tokens.unexpected("'['" if streaming else "'('")
         elif tokens.accept("("):
-            args = yield from self._arguments(depth + 1, ")")
-            try:
-                term = self.make(site, *recipe(self.scope, name, stated, args))
-            except IRTypeError as error:
-                raise tokens.error(str(error), site) from None
+            term = self._call(name, stated, (yield from self._arguments(depth + 1, ")")), site)
         else:
             return self._variable(name, stated, site)
         return self._within_limit(term, site)
 
-    def accept_streaming(self) -> bool:
-        tokens = self.tokens
-        if tokens.token != "streaming" or tokens.peek() in ("in", "if", "aligned"):
-            return False
-        if not (is_word(tokens.peek()) or _is_prefix(tokens.peek())):
-            return False
-        return bool(tokens.take())
-
     def _stated_type(self) -> Type | None:
         token = self.tokens.token
-        if not _is_prefix(token):
+        if not is_prefix(token):
             return None
         stated = type_named(token[1:-1]) or type_named(token)
-        # Only Halide's own handles lack a star. Any other name is a slip, such as (float).
-        if not stated or (stated.is_handle and not re.search(r"[*&]|halide_", token)):
+        if not stated:
             raise self.tokens.error(f"there is no type {token[1:-1]}")
         self.tokens.take()
         return stated
-
-    def _unary(self, symbol: str, site: Site, a: Term) -> Term:
-        element = element_of(a)
-        build: Callable[[Expr], Expr] = _negated
-        if symbol == "!":
-            element, build = unify(element, BOOL), ir.Not
-        elif symbol == "~":
-            self._spelt("bit_operators")
-            build = partial(call_like_operand, "bitwise_not")
-        return self.make(site, element, build, a)
 
     def _lets(self, depth: int, bracketed: bool) -> Recursion[Term]:
         """A chain of lets, which counts as one level however long it is."""
         tokens, mark = self.tokens, self.scope.mark()
         chain = []
-        while tokens.skip_line_ends() == "let" and is_word(tokens.peek()):
+        while tokens.skip_line_ends() and self.at_let():
             site = tokens.site
             tokens.take()
             name = tokens.name()
@@ -265,8 +219,7 @@ class ExpressionReader:
     def _subscript(self, depth: int) -> Recursion[tuple[Term, tuple[int, int] | None]]:
         tokens = self.tokens
         tokens.expect("[")
-        index = yield self._expression(depth)
-        unify(element_of(index), INT32)
+        index = _expecting(INT32, (yield self._expression(depth)))
         alignment = None
         if tokens.accept("aligned"):
             tokens.expect("(")
@@ -289,29 +242,37 @@ class ExpressionReader:
         index, alignment = yield from self._subscript(depth)
         mask = None
         if self.tokens.accept("if"):
-            mask = yield self._expression(depth, bracketed)
-            unify(element_of(mask), BOOL)
+            mask = _expecting(BOOL, (yield self._expression(depth, bracketed)))
         storage = self.scope.storage.get(name)
         element: Element
         if stated:
             self.scope.access(name, element := stated.element)
-            if storage or stated is INT32:
-                self.typed_buffers.add(name)
         else:
             element = self.scope.read(name)
-            if storage and storage.stored is not None:
-                self._spelt("types_from_context")
+            self.clues.bare_shared_loads |= bool(storage and storage.stored is not None)
+        # A let whose type is still open may prove to be a pointer, which changes what is implied.
+        may_point = not storage and isinstance(self.scope.variables.get(name), Pending)
+        if may_point or (stated and (storage or stated is INT32)):
+            self.clues.typed_buffers.add(name)
         parts = stated or element, name, index, mask, alignment, streaming
         return self.make(site, element, ir.Load if stated else _load, *parts)
+
+    def _call(self, name: str, stated: Type | None, args: list[Term], site: Site) -> Term:
+        if stated and self.scope.is_realized(name):
+            self.clues.typed_buffers.add(name)
+        try:
+            return self.make(site, *call_recipe(self.scope, name, stated, args))
+        except IRTypeError as error:
+            raise self.tokens.error(str(error), site) from None
 
     def _variable(self, name: str, stated: Type | None, site: Site) -> Term:
         bound = self.scope.variables.get(name)
         if bound is None:
+            if is_type_word(name):
+                raise self.tokens.error(f"{name} is a type, not a name", site)
             if stated:
                 return ir.Variable(stated, name)
-            variable = ir.Variable(INT32, name)
-            if name not in ("let", "streaming"):
-                self._leaves[name] = variable
+            self._leaves[name] = variable = ir.Variable(INT32, name)
             return variable
         if stated is None:
             return bound
@@ -324,77 +285,41 @@ class ExpressionReader:
         if token in LITERAL_WORDS:
             # A stated type makes a variable of the word, except that bfloat16 has no suffix.
             is_name = stated and not (stated.is_float and stated.bits == 16 and token[-1] == "h")
-            return not is_name and (self.tokens.token == "-" or self.tokens.peek() != "[")
-        return bool(_is_numeral(token))
+            return not is_name and self.tokens.peek() not in ("(", "[")
+        return bool(_starts_like_a_number(token))
 
     def _literal(self, stated: Type | None) -> Term:
         tokens, site = self.tokens, self.tokens.site
+        if tokens.token == '"':
+            raise tokens.unexpected("an expression")
         text = tokens.take()
         if text == "-" and tokens.token:
             text += tokens.take()
         try:
-            literal = self._constant(text, stated, site)
-        except (IRTypeError, ValueError) as error:
+            element, *recipe = constant_recipe(text, stated)
+        except ValueError as error:
             raise tokens.error(str(error), site) from None
-        if stated and isinstance(literal, Expr) and literal.type is not stated:
-            raise tokens.error(f"{text} has type {literal.type}, not {stated}", site)
+        if stated and element is not stated:
+            raise tokens.error(f"{text[:40]} has type {settle(element)}, not {stated}", site)
+        literal = self.make(site, element, *recipe)
+        self.clues.see_literal(text, literal, site)
         if not stated and isinstance(literal, Expr) and text not in LITERAL_WORDS:
             self._leaves[text] = literal
         return literal
 
-    def _constant(self, text: str, stated: Type | None, site: Site) -> Term:
-        if text == '"':
-            self.tokens.seek(site)
-            raise self.tokens.unexpected("an expression") from None
-        if text[0] == '"':
-            return ir.StringImm(string_value(text))
-        if text in ("true", "false"):
-            self._spelt("suffixed_literals")
-            return ir.IntImm(BOOL, text == "true")
-        integer = _INTEGER.fullmatch(text)
-        if integer and integer[2]:
-            self._spelt("suffixed_literals")
-            self.saw_main(text, site)
-            return ir.IntImm((Int if integer[2] == "i" else UInt)(int(integer[3])), int(integer[1]))
-        if integer and not (stated and stated.is_float):
-            return ir.IntImm(stated or INT32, int(integer[1]))
-        match = _FLOAT.fullmatch(text)
-        if not match or (text.lstrip("-").isdigit() and not stated):
-            raise ValueError(f"{text[:40]} is not a number that any type holds")
-        digits, decimals, suffix = match.groups()
-        written = {"f": Float(32), "h": Float(16), "": Float(64)}[suffix]
-        if stated and (not suffix or stated.bits == written.bits):
-            return _float(written, digits, stated)
-        if suffix == "f" or (not suffix and (decimals is None or len(decimals) >= 6)):
-            return _float(written, digits, written)
-        # Halide's `h` serves two types, and a person's `0.5` serves all.
-        if suffix:
-            self._spelt("types_from_context")
-        element = Unknown(written)
-        return self.make(site, element, _float, written, digits, element)
 
-
-def _is_prefix(token: str) -> bool:
-    return token[:1] == "(" and token != "("
+def _expecting(expected: Type | None, term: Term) -> Term:
+    if expected:
+        unify(element_of(term), expected)
+    return term
 
 
 def _height(node: object, heights: list[int]) -> int:
     return max(heights, default=-1) + 1
 
 
-def _float(written: Type, digits: str, wanted: Type) -> Expr:
-    """A constant of the wanted type, if its suffix allows that."""
-    fits = wanted.is_float and written.bits in (64, wanted.bits)
-    float_type = wanted if fits else written
-    return ir.FloatImm(float_type, float_value(float_type, digits))
-
-
 def _variable_like(name: str, value: Expr) -> Expr:
     return ir.Variable(value.type, name)
-
-
-def _negated(a: Expr) -> Expr:
-    return ir.Sub(ir.constant(a.type, 0), a)
 
 
 def _load(element: Type, name: str, index: Expr, *rest: Any) -> Expr:

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from halide_ir.nodes import Expr, Node
 from halide_ir.text.reader.tokens import Site, Tokens
-from halide_ir.types import INT32, OPAQUE, IRTypeError, Type
+from halide_ir.types import OPAQUE, IRTypeError, Type
 
 
 class Unknown:
@@ -23,6 +23,12 @@ class Unknown:
     def __init__(self, default: Type | None = None) -> None:
         self.default = default
         self.same_as: Element | None = None
+
+    def may_be(self, element: Type) -> bool:
+        """A float constant stays a float, and one with a suffix keeps its width."""
+        if self.default and self.default.is_float:
+            return element.is_float and self.default.bits in (64, element.bits)
+        return True
 
 
 Element: TypeAlias = Type | Unknown
@@ -46,6 +52,8 @@ class Pending:
 
 
 Term: TypeAlias = Expr | Pending
+Recipe: TypeAlias = tuple[Any, ...]
+"""The element type of a node, a function that builds it, and that function's arguments."""
 
 
 def resolve(element: Element) -> Element:
@@ -56,6 +64,12 @@ def resolve(element: Element) -> Element:
     while isinstance(element, Unknown) and element.same_as:
         element.same_as, element = root, element.same_as
     return root
+
+
+def likeliest(element: Element) -> Element:
+    """As `resolve`, but an open type counts as its default, if it has one."""
+    element = resolve(element)
+    return element.default or element if isinstance(element, Unknown) else element
 
 
 def element_of(term: Term) -> Element:
@@ -69,7 +83,10 @@ def unify(a: Element, b: Element) -> Element:
         a, b = b, a
     if isinstance(a, Type) or a is b:
         return b
-    if isinstance(b, Unknown) and a.default and b.default in (None, INT32):
+    if isinstance(b, Type):
+        if not a.may_be(b):
+            return b
+    elif a.default and b.may_be(a.default):
         b.default = a.default
     a.same_as = b
     return b

@@ -12,6 +12,7 @@ from halide_ir.text.reader.inference import (
     Term,
     Unknown,
     element_of,
+    likeliest,
     resolve,
     settle,
     unify,
@@ -63,6 +64,9 @@ class Scope:
     def end_pipeline(self) -> None:
         """A pipeline and the closures before it share their buffers by name; the next does not."""
         self._external = {}
+
+    def is_realized(self, name: str) -> bool:
+        return name in self.storage and self.storage[name].is_realized
 
     def read(self, name: str) -> Element:
         """The element type of a read that does not state one."""
@@ -131,9 +135,11 @@ class Scope:
         opaque: dict[str, None] = {}
         for name, element, storage in self._reads:
             if storage and storage.stored is not None:
-                held = {resolve(stored) for stored in storage.stored} - {resolve(element)}
-                if len(held) == 1:
-                    unify(element, held.pop())
+                held = dict.fromkeys(map(resolve, storage.stored))
+                held.pop(resolve(element), None)
+                if len({likeliest(stored) for stored in held}) == 1:
+                    for stored in held:
+                        unify(element, stored)
                 elif name in self._given:
                     unify(element, self._given[name])
                 elif storage.element and not held:

@@ -11,17 +11,15 @@ from halide_ir.bindings import fresh_name
 from halide_ir.nodes import Block, Expr, Stmt
 from halide_ir.text.dialect import BOUND_MIN_SUFFIX, extent_from_max, may_repeat_min
 from halide_ir.text.errors import MAX_BLOCK_DEPTH
-from halide_ir.text.implied import holds_any_type
+from halide_ir.text.implied import LOOP_KEYWORDS, MARKER_KEYWORDS, holds_any_type
 from halide_ir.text.literals import type_named
 from halide_ir.text.reader.expressions import ExpressionReader
 from halide_ir.text.reader.inference import Term, element_of, unify
 from halide_ir.text.reader.scope import Storage
-from halide_ir.text.reader.tokens import END, Site, Tokens, is_word
+from halide_ir.text.reader.tokens import END, Site, Tokens, is_name, is_word
 from halide_ir.traversal import Recursion
 from halide_ir.types import BOOL, INT32, Handle, IRTypeError, Type
 
-_LOOPS = frozenset(kind.value for kind in ir.LoopKind)
-_MARKERS = frozenset(["hoisted_storage", "streaming_store", "streaming_loads", "atomic"])
 _NOTHING = ir.Evaluate(ir.IntImm(INT32, 0))
 
 
@@ -32,7 +30,6 @@ class StatementReader(ExpressionReader):
         super().__init__(tokens, types)
         self.node = self.inference.node
         self.reads_max = dialect == "main"
-        self.version_21_clue: tuple[str, Site] | None = None
         self.placed: list[tuple[Site, Any]] = []
         """Every statement, in the order in which they start."""
 
@@ -72,7 +69,7 @@ class StatementReader(ExpressionReader):
     def _compound(self, site: Site, depth: int) -> Recursion[Any] | None:
         """No word is reserved, so what follows a keyword tells it from a name."""
         keyword, following = self.tokens.token, self.tokens.peek()
-        if keyword in _LOOPS and following in ("(", "<"):
+        if keyword in LOOP_KEYWORDS and following in ("(", "<"):
             return self._loop(site, depth)
         if keyword == "if" and following == "(":
             return self._if(site, depth)
@@ -84,7 +81,7 @@ class StatementReader(ExpressionReader):
             return self._fork(site, depth)
         if keyword == "acquire" and following == "(":
             return self._acquire(site, depth)
-        if keyword in _MARKERS and following in ("(", "{"):
+        if keyword in MARKER_KEYWORDS and following in ("(", "{"):
             return self._marker(site, depth)
         return None
 
@@ -92,7 +89,7 @@ class StatementReader(ExpressionReader):
         tokens = self.tokens
         keyword, following = tokens.token, tokens.peek()
         stmt = None
-        if keyword == "let" and is_word(following):
+        if self.at_let():
             stmt = self._let(site)
         elif keyword == "assert" and following == "(":
             return self._assert(site)
@@ -154,7 +151,8 @@ class StatementReader(ExpressionReader):
         """None if this is no store or provide, but an expression that starts like one."""
         tokens = self.tokens
         streaming = self.accept_streaming()
-        if not is_word(tokens.token) or tokens.peek() not in ("[", "("):
+        openers = ("[",) if streaming else ("[", "(")
+        if not is_name(tokens.token) or tokens.peek() not in openers:
             return None
         name = tokens.take()
         if tokens.token == "[":
@@ -182,8 +180,8 @@ class StatementReader(ExpressionReader):
             code = self.scope.learn_from_assertion(condition)
         except IRTypeError as error:
             raise self.tokens.error(str(error), site) from None
-        if code is not None and not code >> 16:
-            self.saw_main(f"the type code {code}", site)
+        if code is not None:
+            self.clues.see_type_code(code, site)
         return self.node(site, ir.Assert, condition, message)
 
     def _loop(self, site: Site, depth: int) -> Recursion[Any]:
@@ -196,8 +194,7 @@ class StatementReader(ExpressionReader):
         name = tokens.name()
         tokens.expect(",")
         first, second = self._pair(")")
-        if isinstance(second, ir.Variable) and second.name.endswith(".loop_extent"):
-            self.version_21_clue = self.version_21_clue or (second.name, site)
+        self.clues.see_loop_bound(second, site)
         mark = self.scope.mark()
         self.scope.bind(name, ir.Variable(INT32, name))
         body = yield from self.braced(depth)

@@ -8,36 +8,52 @@ from collections.abc import Iterator
 from typing import Any
 
 from halide_ir.text.errors import ParseError
-from halide_ir.text.literals import NUMBER_TYPE
+from halide_ir.text.literals import HANDLE_TYPE, NUMBER_TYPE, POINTER_TYPE, is_numeral
 
 END = ""
 """The token at the end of each line."""
 Site = tuple[int, int]
 """The index of a line, and that of a token in it."""
 
-# ASCII letters, digits, `_`, `.` and `$`, and everything beyond ASCII but the common spaces.
-_LETTER = r"[^\x00-#%-\-/:-@\[-^`{-\xa0\u2000-\u200a\u2028\u2029\u202f\u3000]"
+# A name holds ASCII letters, digits, `_`, `.` and `$`, and all beyond ASCII but spaces, punctuation
+# and the signs of mathematics: with a typeset minus, `n-1` must not pass for one name.
+_SIGNS = r"\xac\xad\xb1\xb2\xb3\xb7\xd7\xf7\u1680\u2000-\u206f\u2190-\u22ff\u3000"
+_LETTER = rf"[^\x00-#%-\-/:-@\[-^`{{-\xa0{_SIGNS}]"
 _WORD = rf"(?:::)?{_LETTER}++(?:::{_LETTER}++)*+"
-_POINTER = r"\([A-Za-z_:][\w:<>, ]*+[*&](?: ?(?:[*&]|const))*+\)"
-# A lone name in parentheses is a C type only if an operand follows at once.
-_C_TYPE = rf"{_POINTER}|\((?:struct |class )?[A-Za-z_][\w:]*+\)(?={_LETTER}|[:(])"
+_PLAIN_TYPE = rf"(?:{NUMBER_TYPE}|opaque(?:x[0-9]+)?)"
+# `(name)` and `(name*const)` could be expressions, so they are types only before an operand.
+_DOUBTFUL_TYPE = rf"(?:{POINTER_TYPE}|\((?:struct |class )?[A-Za-z_][\w:]*+\))"
+_C_TYPE = rf"{POINTER_TYPE}(?<!const\))|{_DOUBTFUL_TYPE}(?={_LETTER}|[:(])"
 _TOKEN = re.compile(
     rf"""\s*+(?://.*|$|(
         [,)\[\]+*-]
       | reinterpret<(?:\w+|\([^()]*\))>
       | [0-9.][0-9.]*+[eE][+-]\w+
       | {_WORD}
-      | \((?:{NUMBER_TYPE}|opaque(?:x[0-9]+)?)\)
-      | (?-x:{_C_TYPE}|\((?:{_POINTER}|\(halide_\w+\))\)(?={_LETTER}))
+      | \({_PLAIN_TYPE}\)
+      | (?-x:{_C_TYPE}|\({HANDLE_TYPE}\)(?={_LETTER}))
       | "(?:[^"\\]|\\.)*+"
       | [=!<>]= | && | \|\| | << | >> | .
     ))""",
     re.VERBOSE,
 )
 _LONG_LINE = 1 << 16
+_INFIX_WORDS = ("in", "if", "aligned")
 
 is_word = re.compile(_WORD).fullmatch
 """Whether a token is a name, a keyword or a number."""
+
+is_type_word = re.compile(_PLAIN_TYPE).fullmatch
+"""Such a word is no name, since `f(uint8)` would state a type."""
+
+
+def is_name(token: str) -> bool:
+    return bool(is_word(token)) and not is_numeral(token) and not is_type_word(token)
+
+
+def is_prefix(token: str) -> bool:
+    """Whether a token is a type in parentheses."""
+    return token[:1] == "(" and token != "("
 
 
 class _LazyTokens:
@@ -86,6 +102,12 @@ class Tokens:
         """The token after the current one, which is not END."""
         return self._tokens[self._at + 1]  # type: ignore[no-any-return]
 
+    def introduces_name(self, after_name: str) -> bool:
+        """Whether the current token is a keyword before a name, and not a variable itself."""
+        if self.peek() in _INFIX_WORDS:
+            return bool(self._tokens[self._at + 2] == after_name)
+        return bool(is_word(self.peek()))
+
     def skip_line_ends(self) -> str:
         """Move to the next real token and return it. END then means the end of the text."""
         while not self.token and self.line + 1 < len(self.lines):
@@ -101,7 +123,7 @@ class Tokens:
         self.take()
 
     def name(self) -> str:
-        if not is_word(self.token) or self.token.isdigit():
+        if not is_name(self.token):
             raise self.unexpected("a name")
         return self.take()
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from halide_ir import nodes as ir
 from halide_ir.nodes import Expr
+from halide_ir.text.errors import MAX_LANES
 from halide_ir.text.implied import (
     OPERANDS_ALIKE,
     OPERANDS_LIKE_RESULT,
@@ -16,14 +17,10 @@ from halide_ir.text.implied import (
     maths_signature,
 )
 from halide_ir.text.literals import type_named
-from halide_ir.text.reader.inference import Element, Term, Unknown, element_of, unify
+from halide_ir.text.reader.inference import Element, Recipe, Term, Unknown, element_of, unify
 from halide_ir.text.reader.scope import Scope
 from halide_ir.types import BOOL, INT32, IRTypeError, Type
 
-Recipe = tuple[Any, ...]
-"""The element type of a node, a function that builds it, and that function's arguments."""
-
-_MAX_LANES = 1 << 16
 _BROADCAST = re.compile(r"x([0-9]{1,5})")
 _SHUFFLE_NUMBERS = {
     "concat_vectors": 0,
@@ -36,7 +33,7 @@ _SHUFFLE_NUMBERS = {
 """How many numbers follow the vectors."""
 
 
-def alike(terms: Sequence[Term]) -> Element:
+def _alike(terms: Sequence[Term]) -> Element:
     """The element type that all the terms share."""
     element = element_of(terms[0])
     for term in terms[1:]:
@@ -44,16 +41,15 @@ def alike(terms: Sequence[Term]) -> Element:
     return element
 
 
-def recipe(scope: Scope, name: str, stated: Type | None, args: list[Term]) -> Recipe:
+def call_recipe(scope: Scope, name: str, stated: Type | None, args: list[Term]) -> Recipe:
     """Raises IRTypeError if the form cannot take these arguments."""
-    storage = scope.storage.get(name)
-    if storage and storage.is_realized:
+    if scope.is_realized(name):
         element = stated.element if stated else scope.read(name)
         return element, partial(_call, name), stated or element, *args
     form = _built_in(name)
     if form is None:
         scope.learn_from_call(name, args)
-        return _call_recipe(name, stated, args)
+        return _plain_recipe(name, stated, args)
     arity, plan = form
     if len(args) != arity if arity else not args:
         raise IRTypeError(f"{name} takes {arity or 'one or more'} arguments, not {len(args)}")
@@ -69,17 +65,17 @@ def recipe(scope: Scope, name: str, stated: Type | None, args: list[Term]) -> Re
 def _built_in(name: str) -> tuple[int | None, Callable[..., Recipe]] | None:
     """The number of arguments of a form that is no Call, and the function that plans it."""
     if name in ("min", "max"):
-        return 2, lambda a, b: (alike([a, b]), ir.Min if name == "min" else ir.Max, a, b)
+        return 2, lambda a, b: (_alike([a, b]), ir.Min if name == "min" else ir.Max, a, b)
     if name == "select":
         return 3, _select
     if name == "ramp":
-        return 3, lambda base, step, n: (alike([base, step]), ir.Ramp, base, step, _number(n))
+        return 3, lambda a, step, n: (_alike([a, step]), _vector, ir.Ramp, a, step, _number(n))
     if name in _SHUFFLE_NUMBERS:
         return None, partial(_plan_shuffle, name)
     if name.startswith("vector_reduce_"):
         return 1, partial(_reduce, name.removeprefix("vector_reduce_"))
     if match := _BROADCAST.fullmatch(name):
-        return 1, lambda value: (element_of(value), ir.Broadcast, value, int(match[1]))
+        return 1, lambda value: (element_of(value), _vector, ir.Broadcast, value, int(match[1]))
     inner = name.removeprefix("reinterpret<").removesuffix(">")
     if target := type_named(inner):
         build = ir.Cast if inner == name else ir.Reinterpret
@@ -96,9 +92,16 @@ def _checked(stated: Type, build: Callable[..., Expr], *parts: Any) -> Expr:
     return expr
 
 
+def _vector(build: Callable[..., Expr], *parts: Any) -> Expr:
+    vector = build(*parts)
+    if vector.type.lanes > MAX_LANES:
+        raise IRTypeError(f"a vector has up to {MAX_LANES} lanes, not {vector.type.lanes}")
+    return vector
+
+
 def _select(condition: Term, if_true: Term, if_false: Term) -> Recipe:
     unify(element_of(condition), BOOL)
-    return alike([if_true, if_false]), ir.Select, condition, if_true, if_false
+    return _alike([if_true, if_false]), ir.Select, condition, if_true, if_false
 
 
 def _reduce(operation: str, stated: Type | None, value: Term) -> Recipe:
@@ -113,8 +116,8 @@ def _is_number(term: Term) -> bool:
 
 
 def _number(term: Term) -> int:
-    if not (isinstance(term, ir.IntImm) and term.type is INT32 and abs(term.value) <= _MAX_LANES):
-        raise IRTypeError(f"a lane number or count is an int32 constant, up to {_MAX_LANES}")
+    if not (isinstance(term, ir.IntImm) and term.type is INT32 and abs(term.value) <= MAX_LANES):
+        raise IRTypeError(f"a lane number or count is an int32 constant, up to {MAX_LANES}")
     return term.value
 
 
@@ -126,14 +129,14 @@ def _plan_shuffle(name: str, *args: Term) -> Recipe:
         split = len(args) - numbers
     if split < 1:
         raise IRTypeError(f"{name} takes one or more vectors, and then {numbers} numbers")
-    return alike(args[:split]), partial(_shuffle, name, split), *args
+    return _alike(args[:split]), partial(_shuffle, name, split), *args
 
 
-def _shuffle(name: str, split: int, *args: Expr) -> ir.Shuffle:
+def _shuffle(name: str, split: int, *args: Expr) -> Expr:
     lanes = [vector.type.lanes for vector in args[:split]]
     total = sum(lanes)
-    if total > _MAX_LANES:
-        raise IRTypeError(f"{name} takes up to {_MAX_LANES} lanes, not {total}")
+    if total > MAX_LANES:
+        raise IRTypeError(f"{name} takes up to {MAX_LANES} lanes, not {total}")
     if name == "shuffle":
         # Constants can be operands too. Take as few of them as leaves the indices in range.
         values = [arg.value for arg in args[split:] if isinstance(arg, ir.IntImm)]
@@ -156,13 +159,13 @@ def _shuffle(name: str, split: int, *args: Expr) -> ir.Shuffle:
         indices = interleaving([columns] * (total // columns)) if fits else None
     if indices is None:
         raise IRTypeError(f"{name} cannot take vectors of {lanes} lanes")
-    return ir.Shuffle(args[:split], tuple(indices))
+    return _vector(ir.Shuffle, args[:split], tuple(indices))
 
 
-def _call_recipe(name: str, stated: Type | None, args: list[Term]) -> Recipe:
+def _plain_recipe(name: str, stated: Type | None, args: list[Term]) -> Recipe:
     like_result = args[OPERANDS_LIKE_RESULT.get(name, slice(0))]
     if name in OPERANDS_ALIKE and args:
-        alike(args)
+        _alike(args)
     if name in ("abs", "absd") and stated and stated.is_float:
         like_result = args
     if maths := maths_signature(name):
@@ -172,7 +175,7 @@ def _call_recipe(name: str, stated: Type | None, args: list[Term]) -> Recipe:
             return maths[1], partial(_lanewise_call, name), maths[1], *args
     if like_result:
         # Halide leaves out only an int32. A person leaves out whatever is plain to see.
-        element = unify(alike(like_result), stated.element if stated else Unknown(INT32))
+        element = unify(_alike(like_result), stated.element if stated else Unknown(INT32))
         if not stated:
             return element, partial(call_like_operand, name), *args
     return (stated or INT32).element, partial(_call, name), stated or INT32, *args

@@ -1,0 +1,1 @@
+"""What each form of expression means: the node to build, and what it tells of types."""
