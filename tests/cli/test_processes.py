@@ -106,6 +106,14 @@ Reader.read = read_or_fail
     assert err.endswith("3 files: 1 done, 2 failed: killed, bug\n")
 
 
+def test_more_workers_than_the_system_allows_are_refused():
+    prelude = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))"
+    with started(*"abcdefghijklmnop", "--diff", "-j", "16", prelude=prelude) as child:
+        err = child.communicate(timeout=60)[1]
+    assert child.returncode == 2
+    assert err == "cannot start a worker: Too many open files; try a smaller -j\n"
+
+
 def test_workers_that_are_not_forked_get_every_setting(run):
     """macOS and Windows start them anew, as Python 3.14 does everywhere."""
     flags = ["--type", "x=int32", "--assume", "n > 2", "--inputs", "case.json", "--report"]

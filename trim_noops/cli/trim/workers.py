@@ -52,10 +52,13 @@ class _Worker(Generic[T]):
     file: str
 
     def __init__(self, work: Callable[[str], T]) -> None:
-        self.connection, theirs = multiprocessing.Pipe()
-        self._process = multiprocessing.Process(target=_serve, args=(work, theirs), daemon=True)
-        with theirs:
-            self._process.start()
+        try:
+            self.connection, theirs = multiprocessing.Pipe()
+            self._process = multiprocessing.Process(target=_serve, args=(work, theirs), daemon=True)
+            with theirs:
+                self._process.start()
+        except OSError as error:
+            raise Refusal(f"cannot start a worker: {error.strerror}; try a smaller -j") from None
 
     def begin(self, file: str) -> None:
         self.file = file
