@@ -54,6 +54,7 @@ def test_every_stage_of_a_log_comes_back(name):
         "let a = let b = 1 in (b + b)\n",
         "free[0] = x8[1] + (int32)inf\n",
         "p[0] = ((void *))q[0]\n",
+        "p[0] = ((halide_task_t))::q[0]\n",
         'f("a\\tb\\n\\\\\\"\\xE9 // c")\n',
         "f((uint8_t *)((void *)p), (halide_task_t)::g, reinterpret<(void *)>((uint64)0))\n",
         "f(inff, -inff, nanf, -nanf, -0.000000f, inf, -nan, infh, 9.000000e-07f, 1.500000h)\n",

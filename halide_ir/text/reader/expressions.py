@@ -123,8 +123,8 @@ class ExpressionReader:
     def _within_limit(self, term: Term, site: Site) -> Term:
         """Chains such as `a + b + c` are deep without being nested in the text."""
         if term.size > MAX_EXPRESSION_DEPTH:
-            height = fold(term, _height, memo=self._heights)  # type: ignore[type-var]
-            if height > MAX_EXPRESSION_DEPTH:
+            root: Any = term  # A Pending has children too, which is all that `fold` needs.
+            if fold(root, _height, memo=self._heights) > MAX_EXPRESSION_DEPTH:
                 raise self._too_deep(site)
         return term
 

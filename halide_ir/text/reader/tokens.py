@@ -31,7 +31,7 @@ _TOKEN = re.compile(
       | [0-9.][0-9.]*+[eE][+-]\w+
       | {_WORD}
       | \({_PLAIN_TYPE}\)
-      | (?-x:{_C_TYPE}|\({HANDLE_TYPE}\)(?={_LETTER}))
+      | (?-x:{_C_TYPE}|\({HANDLE_TYPE}\)(?={_LETTER}|::))
       | "(?:[^"\\]|\\.)*+"
       | [=!<>]= | && | \|\| | << | >> | .
     ))""",
