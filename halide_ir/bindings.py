@@ -41,7 +41,7 @@ _Use = tuple[int, str]
 """A namespace, and a name in it."""
 _Names = tuple[frozenset[str], ...]
 """A set for each namespace."""
-_NONE: frozenset[str] = frozenset()
+_NO_NAMES: _Names = (frozenset(),) * len(_NAMESPACES)
 _MENTIONS: dict[type[Node], tuple[int, str]] = {
     Variable: (_VARIABLES, "name"),
     Call: (_CALLS, "name"),  # This is how a `Realize` is read.
@@ -88,18 +88,20 @@ def _is_free_in(node: Node, use: _Use) -> bool:
 def _remember_free(node: Node, inner: list[_Names]) -> _Names:
     if node._free:
         return node._free
-    if type(node) in _MENTIONS:
-        space, field = _MENTIONS[type(node)]
-        own = frozenset([getattr(node, field)])
-        inner.append(tuple([own if each == space else _NONE for each in _NAMESPACES]))
-    elif isinstance(node, _SCOPED):
+    names, kind = _NO_NAMES, type(node)
+    if kind in _MENTIONS:
+        space, field = _MENTIONS[kind]
+        names = (*names[:space], frozenset([getattr(node, field)]), *names[space + 1 :])
+    elif kind in _SCOPED:
         body = list(inner[-1])
-        for space in _namespaces(node):
-            body[space] -= {node.name}
+        for space in _namespaces(node):  # type: ignore[arg-type]
+            body[space] -= {node.name}  # type: ignore[attr-defined]
         inner[-1] = tuple(body)
-    elif isinstance(node, Block):
+    elif type(node) is Block:
         inner = [_free_in_sequence(node.stmts)]
-    names = tuple(map(_union, zip(*inner, strict=True))) or (_NONE,) * len(_NAMESPACES)
+    for more in inner:
+        if more is not _NO_NAMES and more is not names:
+            names = more if names is _NO_NAMES else tuple(map(_union, names, more))
     initialise(node, "_free", names)
     return names
 
@@ -107,7 +109,7 @@ def _remember_free(node: Node, inner: list[_Names]) -> _Names:
 def _free_in_sequence(stmts: Sequence[Stmt]) -> _Names:
     free: list[set[str]] = [set() for _ in _NAMESPACES]
     for stmt in reversed(stmts):
-        if isinstance(stmt, LetStmt | Allocate):
+        if type(stmt) is LetStmt or type(stmt) is Allocate:
             for space in _namespaces(stmt):
                 free[space].discard(stmt.name)
         for names, used in zip(free, _free_names(stmt), strict=True):
@@ -115,13 +117,9 @@ def _free_in_sequence(stmts: Sequence[Stmt]) -> _Names:
     return tuple(map(frozenset, free))
 
 
-def _union(sets: Iterable[frozenset[str]]) -> frozenset[str]:
+def _union(a: frozenset[str], b: frozenset[str]) -> frozenset[str]:
     """Returns an operand where it can, so that most nodes share their set with a child."""
-    result = _NONE
-    for names in sets:
-        if not names <= result:
-            result = names if result <= names else result | names
-    return result
+    return a if b <= a else b if a <= b else a | b
 
 
 class _Remainder:
@@ -131,22 +129,30 @@ class _Remainder:
     """
 
     def __init__(self, stmts: Sequence[Stmt], binders: Sequence[Stmt]) -> None:
+        self._stmts, self._binders = stmts, binders
         self._free: set[_Use] = set()
-        self._changes: list[set[_Use]] = []
-        for stmt, binder in zip(reversed(stmts), reversed(binders), strict=True):
-            used = set(_free_uses(stmt))
-            change = used - self._free
-            if isinstance(binder, LetStmt | Allocate):
-                change |= {(s, binder.name) for s in _namespaces(binder)} & self._free - used
-            self._free ^= change
-            self._changes.append(change)
+        self._changes: list[set[_Use]] | None = None
+        """What passing each statement changes, the last first. Most cursors are never asked."""
+        self._left = len(stmts)
 
     def advance(self) -> None:
         """Pass one statement."""
-        self._free ^= self._changes.pop()
+        self._left -= 1
+        if self._changes:
+            self._free ^= self._changes.pop()
 
     def uses(self, use: _Use) -> bool:
+        if self._changes is None:
+            self._changes = [self._put_before(-1 - at) for at in range(self._left)]
         return use in self._free
+
+    def _put_before(self, position: int) -> set[_Use]:
+        used, binder = set(_free_uses(self._stmts[position])), self._binders[position]
+        change = used - self._free
+        if isinstance(binder, LetStmt | Allocate):
+            change |= {(s, binder.name) for s in _namespaces(binder)} & self._free - used
+        self._free ^= change
+        return change
 
 
 def fresh_name(wanted: str, *taken: Container[str]) -> str:
@@ -182,7 +188,7 @@ class _Renamer:
     def visit(self, node: N) -> Recursion[N]:
         if node in self.memo:
             return self.memo[node]  # type: ignore[no-any-return]
-        if not (self.prefer and node.traits & Trait.BINDS) and not self._affects(node):
+        if not self._affects(node):
             return node
         result: Any
         if isinstance(node, Block):
@@ -209,7 +215,7 @@ class _Renamer:
         mark, stmts = len(self.trail), []
         remainder = _Remainder(block.stmts, block.stmts)
         for stmt in block.stmts:
-            new = yield self.visit(stmt)
+            new: Any = (yield self.visit(stmt)) if self._affects(stmt) else stmt
             remainder.advance()
             if isinstance(stmt, LetStmt | Allocate):
                 new = _named(new, self._enter(stmt, remainder.uses, is_reserved))
@@ -218,6 +224,12 @@ class _Renamer:
         return Block(tuple(stmts))
 
     def _affects(self, node: Node) -> bool:
+        if self.prefer and any(child.traits & Trait.BINDS for child in node.children):
+            return True
+        if self.prefer and type(node) in _SCOPED:
+            return True
+        if not any(self.replacements):
+            return False
         for table, names in zip(self.replacements, _free_names(node), strict=True):
             if table and not table.keys().isdisjoint(names):
                 return True

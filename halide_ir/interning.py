@@ -52,8 +52,9 @@ class _InternedClass(type):
         def __call__(cls, *fields, **named):
             if named or len(fields) != len(cls.__match_args__):
                 fields = _complete(cls, fields, named)
-            key = (cls, *fields)
-            if cls._key is not None:
+            if cls._key is None:
+                key = (cls,) + fields  # noqa: RUF005 (unpacking is slower)
+            else:
                 fields, key = cls._key(fields)
             try:
                 entry = _table.get(key)
@@ -75,16 +76,17 @@ def _complete(cls: Any, given: tuple[Any, ...], named: dict[str, Any]) -> tuple[
 
 def _create(cls: Any, fields: tuple[Any, ...], key: tuple[object, ...]) -> Any:
     record = object.__new__(cls)
-    for name, value in zip(cls.__match_args__, fields, strict=True):
-        initialise(record, name, value)
-    record._finish()
+    record._fill(fields)
+    entry = _Entry(record, _forget)
+    entry.key = key
+    if _table.setdefault(key, entry) is entry:
+        return record
+    # Another thread has made the same record in the meantime, or is about to forget it.
     with _lock:
-        # Another thread may have made the same record in the meantime.
-        entry = _table.get(key)
-        if entry is not None and (rival := entry()) is not None:
-            return rival
-        entry = _table[key] = _Entry(record, _forget)
-        entry.key = key
+        while (other := _table.setdefault(key, entry)) is not entry:
+            if (rival := other()) is not None:
+                return rival
+            _forget(other)
     return record
 
 
@@ -99,6 +101,12 @@ class Interned(metaclass=_InternedClass):
     _defaults: ClassVar[dict[str, Any]] = {}
     # Optionally maps the arguments to their canonical form and to the key that identifies it.
     _key: ClassVar[Any] = None
+
+    def _fill(self, fields: tuple[Any, ...]) -> None:
+        names: tuple[str, ...] = self.__match_args__
+        for at, name in enumerate(names):
+            initialise(self, name, fields[at])
+        self._finish()
 
     def _finish(self) -> None:
         """Check the fields and set the derived attributes. Runs once per value."""

@@ -1,4 +1,4 @@
-"""Traversals. All keep their own stack, so depth is no limit, and visit a shared node once."""
+"""Traversals. Depth is no limit to any of them, and each visits a shared node once."""
 
 from __future__ import annotations
 
@@ -8,7 +8,11 @@ from typing import Any, TypeVar
 from halide_ir.nodes import Node
 
 T = TypeVar("T")
-N = TypeVar("N", bound=Node)
+
+Operands = Callable[[Any], Sequence[Node]]
+Combine = Callable[[Any, list[T]], T]
+
+_CALL_DEPTH = 10
 
 Recursion = Generator[Any, Any, T]
 """A recursive function that calls itself with `result = yield self_call(...)`."""
@@ -28,7 +32,7 @@ def run(call: Recursion[T]) -> T:
     return result  # type: ignore[no-any-return]
 
 
-def walk(root: Node, operands: Callable[[Any], Sequence[Node]] | None = None) -> Iterator[Node]:
+def walk(root: Node, operands: Operands | None = None) -> Iterator[Node]:
     """Each distinct node, parents first, left to right. `operands` says where to descend."""
     seen: set[Node] = set()
     stack = [root]
@@ -41,9 +45,9 @@ def walk(root: Node, operands: Callable[[Any], Sequence[Node]] | None = None) ->
 
 
 def fold(
-    root: N,
-    combine: Callable[[Any, list[T]], T],
-    operands: Callable[[Any], Sequence[Node]] | None = None,
+    root: Node,
+    combine: Combine[T],
+    operands: Operands | None = None,
     memo: dict[Any, T] | None = None,
 ) -> T:
     """Compute `combine(node, results of its operands)` from the leaves up.
@@ -52,6 +56,28 @@ def fold(
     results from one call to the next; a node that is in it is not entered.
     """
     done = {} if memo is None else memo
+    if root in done:
+        return done[root]
+    return _fold_by_calls(root, combine, operands, done, _CALL_DEPTH)
+
+
+def _fold_by_calls(
+    node: Node, combine: Combine[T], operands: Operands | None, done: dict[Any, T], depth: int
+) -> T:
+    """Python's stack is quicker than a list, so the top few levels use it."""
+    visit = _fold_by_calls if depth else _fold_by_stack
+    parts = []
+    for part in operands(node) if operands else node.children:
+        parts.append(
+            done[part] if part in done else visit(part, combine, operands, done, depth - 1)
+        )
+    result = done[node] = combine(node, parts)
+    return result
+
+
+def _fold_by_stack(
+    root: Node, combine: Combine[T], operands: Operands | None, done: dict[Any, T], _: int
+) -> T:
     stack: list[tuple[Node, Sequence[Node] | None]] = [(root, None)]
     while stack:
         node, parts = stack.pop()

@@ -50,6 +50,10 @@ class Type(Interned):
     is_integer: bool = derived()
     """Signed, unsigned, bool or exact."""
     is_float: bool = derived()
+    is_handle: bool = derived()
+    lowest: int = derived()
+    """The least value of a fixed-width integer type."""
+    highest: int = derived()
     wraps: bool = derived()
     """Whether arithmetic wraps round. In int32 and int64, overflow is undefined instead."""
 
@@ -61,10 +65,9 @@ class Type(Interned):
         initialise(self, "is_integer", unsigned or signed or self.kind is Kind.EXACT)
         initialise(self, "is_float", self.kind in (Kind.FLOAT, Kind.BFLOAT))
         initialise(self, "wraps", unsigned or (signed and self.bits < 32))
-
-    @property
-    def is_handle(self) -> bool:
-        return self.kind is Kind.HANDLE
+        initialise(self, "is_handle", self.kind is Kind.HANDLE)
+        initialise(self, "lowest", -(1 << (self.bits - 1)) if signed else 0)
+        initialise(self, "highest", self.lowest + (1 << self.bits) - 1)
 
     @property
     def element(self) -> Type:
@@ -73,18 +76,8 @@ class Type(Interned):
     def with_lanes(self, lanes: int) -> Type:
         return self if lanes == self.lanes else Type(self.kind, self.bits, lanes, self.c_type)
 
-    @property
-    def lowest(self) -> int:
-        """The least value of a fixed-width integer type."""
-        return -(1 << (self.bits - 1)) if self.kind is Kind.INT else 0
-
-    @property
-    def highest(self) -> int:
-        """The greatest value of a fixed-width integer type."""
-        return self.lowest + (1 << self.bits) - 1
-
     def holds(self, value: int) -> bool:
-        return self.kind is Kind.EXACT or self.lowest <= value <= self.highest
+        return self.lowest <= value <= self.highest or self.kind is Kind.EXACT
 
     def wrap(self, value: int) -> int:
         """The value of this integer type that has the same low bits."""

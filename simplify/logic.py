@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from functools import reduce
 
-from halide_ir.nodes import EQ, FALSE, GE, GT, LE, LT, NE, TRUE, And, Expr, Not, Or
+from halide_ir.nodes import EQ, FALSE, GE, GT, LE, LT, NE, TRUE, And, Comparison, Expr, Not, Or
 from halide_ir.traversal import walk
+
+_OPPOSITES: dict[type, type[Comparison]] = {EQ: NE, NE: EQ, LT: LE, LE: LT, GT: LE, GE: LT}
 
 
 def operands_of(connective: type[And | Or], condition: Expr) -> list[Expr]:
     """The distinct conjuncts, or disjuncts, from left to right."""
+    if type(condition) is not connective:
+        return [condition]
     nodes = walk(condition, lambda node: node.children if type(node) is connective else ())
-    return [node for node in nodes if isinstance(node, Expr) and type(node) is not connective]
+    return [node for node in nodes if type(node) is not connective]  # type: ignore[misc]
 
 
 def _join(connective: type[And | Or], neutral: Expr, conditions: Iterable[Expr]) -> Expr:
@@ -25,13 +29,17 @@ def _join(connective: type[And | Or], neutral: Expr, conditions: Iterable[Expr])
 
 
 def _has_opposites(parts: Collection[Expr]) -> bool:
-    shapes = {(type(part), *part.children) for part in parts}
-    return any(
-        (Not, part) in shapes
-        or (type(part) is EQ and (NE, part.a, part.b) in shapes)
-        or (type(part) is LT and part.a.type.is_integer and (LE, part.b, part.a) in shapes)
-        for part in parts
-    )
+    comparisons = {(type(part), part.children) for part in parts}
+    for kind, operands in comparisons:
+        if kind is Not:
+            has_opposite = operands[0] in parts
+        elif kind is LT:
+            has_opposite = (LE, operands[::-1]) in comparisons and operands[0].type.is_integer  # type: ignore[attr-defined]
+        else:
+            has_opposite = kind is EQ and (NE, operands) in comparisons
+        if has_opposite:
+            return True
+    return False
 
 
 def all_of(conditions: Iterable[Expr]) -> Expr:
@@ -59,15 +67,12 @@ def choose(condition: Expr, if_true: Expr, if_false: Expr) -> Expr:
 
 def negation(condition: Expr) -> Expr:
     """The opposite, one level deep. An order on floats stays under `!`, because of NaN."""
-    match condition:
-        case Not(operand):
-            return operand
-        case EQ(a, b):
-            return NE(a, b)
-        case NE(a, b):
-            return EQ(a, b)
-        case LT(a, b) | GT(b, a) if a.type.is_integer:
-            return LE(b, a)
-        case LE(a, b) | GE(b, a) if a.type.is_integer:
-            return LT(b, a)
+    if type(condition) is Not:
+        return condition.a
+    if opposite := _OPPOSITES.get(type(condition)):
+        a, b = condition.a, condition.b  # type: ignore[attr-defined]
+        if opposite is EQ or opposite is NE:
+            return opposite(a, b)
+        if a.type.is_integer:
+            return opposite(b, a) if type(condition) in (LT, LE) else opposite(a, b)
     return FALSE if condition is TRUE else TRUE if condition is FALSE else Not(condition)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from halide_ir.bindings import marked
 from halide_ir.nodes import (
@@ -78,20 +79,22 @@ class Lowering:
         """An int32 if the value provably fits one, and otherwise an int64."""
         return self._permitted(self._number(value), value.to_expr())
 
+    def cheapest(self, values: Iterable[Polynomial]) -> Polynomial | None:
+        """The first of some alternatives that needs no int64, or else the best that has a form."""
+        best = _cheapest(values, self.number)
+        return best and best[0]
+
     def _number(self, value: Polynomial) -> Expr:
         if value not in self._numbers:
-            _check_size(value.to_expr())
-            best: Expr | None = None
+            term = value.to_expr()
+            _check_size(term)
+            write = functools.partial(self._sum, term=term)
             forms = sorted(_forms(value), key=lambda form: form.to_expr().size)
             # At the ends of int64, only taking a 1 out of a nested clamp may be left to try.
-            for form in itertools.chain(forms, _forms(value, (1, -1))):
-                if best is None or (_widenings(best) and form in forms):
-                    with contextlib.suppress(NotComputable):
-                        lowered = self._sum(form)
-                        best = min([best or lowered, lowered], key=cost)
+            best = _cheapest(forms, write) or _cheapest(_forms(value, (1, -1)), write)
             if best is None:
-                raise NotComputable(value.to_expr())
-            self._numbers[value] = best
+                raise NotComputable(term)
+            self._numbers[value] = best[1]
         return self._numbers[value]
 
     def condition(self, condition: Expr) -> Expr:
@@ -158,8 +161,9 @@ class Lowering:
                     best = min([best, comparison.with_children(sides)], key=cost)
         return self._permitted(best, comparison)
 
-    def _sum(self, value: Polynomial) -> Expr:
-        term, summands = value.to_expr(), value.summands()
+    def _sum(self, value: Polynomial, term: Expr) -> Expr:
+        """`value` is one form of `term`."""
+        summands = value.summands()
         atoms = {atom: self._atom(atom) for atom in value.atoms}
         if lone_atom(value) and not value.offset:
             return next(iter(atoms.values()))
@@ -173,7 +177,7 @@ class Lowering:
                 is_narrow and all(a.type is INT32 for a in atoms.values())
             ):
                 continue
-            if order := self._safe_order(summands, of_type):
+            if order := self._safe_order(summands, of_type, total_fits=is_narrow):
                 convert = _widened if of_type is INT64 else lambda atom: atom
                 typed = [(tuple(convert(atoms[atom]) for atom in m), factor) for m, factor in order]
                 total = sum_of(typed, of_type)
@@ -181,7 +185,7 @@ class Lowering:
         raise NotComputable(term)
 
     def _safe_order(
-        self, summands: list[tuple[Monomial, int]], of_type: Type
+        self, summands: list[tuple[Monomial, int]], of_type: Type, *, total_fits: bool
     ) -> Sequence[tuple[Monomial, int]] | None:
         """An order of adding in which every intermediate value fits the type."""
         if not all(of_type.holds(abs(factor)) for _, factor in summands):
@@ -191,8 +195,9 @@ class Lowering:
             if index and order[0][1] < 0:
                 continue
             atoms = {atom for monomial, _ in order for atom in monomial}
-            steps = walk(sum_of(order, EXACT), lambda node: () if node in atoms else node.children)  # noqa: B023
-            if all(self._fits(step, of_type) for step in steps if step not in atoms):  # type: ignore[arg-type]
+            nodes = walk(sum_of(order, EXACT), lambda node: () if node in atoms else node.children)  # noqa: B023
+            steps = [node for node in nodes if node not in atoms][total_fits:]
+            if all(self._fits(step, of_type) for step in steps):  # type: ignore[arg-type]
                 return order
         return None
 
@@ -250,6 +255,18 @@ class Lowering:
         recipe = Let(name, Cast(INT64, floor), mended.expr)
         self._roots[recipe] = root, operand, square.to_expr()
         return self._narrowed(recipe, root)
+
+
+def _cheapest(
+    values: Iterable[Polynomial], write: Callable[[Polynomial], Expr]
+) -> tuple[Polynomial, Expr] | None:
+    written = []
+    for value in values:
+        with contextlib.suppress(NotComputable):
+            written.append((value, write(value)))
+            if not _widenings(written[-1][1]):
+                break
+    return min(written, key=lambda pair: cost(pair[1]), default=None)
 
 
 def _remainder_by_parts(atom: Mod) -> Polynomial | None:

@@ -26,7 +26,8 @@ class Trait:
     """is a `strict_*` float operation."""
 
 
-_MAX_SIZE = 1 << 40
+MAX_SIZE = 1 << 40
+_PLAIN_FIELDS = {Type, str, int, bool, type(None)}
 
 
 class Node(Interned):
@@ -45,6 +46,8 @@ class Node(Interned):
         names: tuple[str, ...] = self.__match_args__
         for name in names:
             value = getattr(self, name)
+            if type(value) in _PLAIN_FIELDS:
+                continue
             if isinstance(value, Node):
                 children.append(value)
             elif type(value) is tuple and value and isinstance(value[0], Node):
@@ -56,12 +59,14 @@ class Node(Interned):
                 traits |= child.traits
                 size += child.size
         except AttributeError as error:
-            found = type(error.obj).__name__
-            raise IRTypeError(f"{type(self).__name__} cannot hold a {found}") from None
+            raise self._cannot_hold(error.obj) from None
         initialise(self, "children", tuple(children))
         initialise(self, "traits", traits)
-        initialise(self, "size", size if size < _MAX_SIZE else _MAX_SIZE)
+        initialise(self, "size", min(size, MAX_SIZE))
         initialise(self, "_free", None)
+
+    def _cannot_hold(self, operand: object) -> IRTypeError:
+        return IRTypeError(f"{type(self).__name__} cannot hold a {type(operand).__name__}")
 
     def _check(self) -> None:
         """Raise IRTypeError if the node is ill typed. An expression also sets its type."""
@@ -77,7 +82,8 @@ class Node(Interned):
         if children == self.children:
             return self
         supply = iter(children)
-        return type(self)(*[_refill(value, supply) for value in self.fields.values()])
+        names: tuple[str, ...] = self.__match_args__
+        return type(self)(*[_refill(getattr(self, name), supply) for name in names])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles as a flat table of the distinct nodes, as pickle would recurse into children."""

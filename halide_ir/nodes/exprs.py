@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 from halide_ir.interning import initialise
-from halide_ir.nodes.base import Expr, Node, Trait, common_type, expect
+from halide_ir.nodes.base import MAX_SIZE, Expr, Node, Trait, common_type, expect
 from halide_ir.nodes.purity import Purity, purity_of
 from halide_ir.types import BOOL, Bool, Handle, IRTypeError, Kind, Type
 
@@ -66,6 +66,10 @@ class Cast(Expr):
         if self.type.lanes != self.value.type.lanes:
             raise IRTypeError(f"a cast cannot change lanes, from {self.value.type} to {self.type}")
 
+    def with_children(self, children: Iterable[Node]) -> Self:
+        (value,) = children
+        return self if value is self.value else type(self)(self.type, value)  # type: ignore[arg-type]
+
 
 class Reinterpret(Expr):
     """The same bits, as another type."""
@@ -86,16 +90,36 @@ class Binary(Expr):
     b: Expr
     symbol: ClassVar[str]
 
+    def _fill(self, fields: tuple[Any, ...]) -> None:
+        """As for any node, but without the search for children: most nodes are of this kind."""
+        a, b = fields
+        try:
+            if a.type is not b.type:
+                common_type(f"'{self.symbol}'", a, b)
+            traits, size = a.traits | b.traits, a.size + b.size + 1
+        except AttributeError as error:
+            raise self._cannot_hold(error.obj) from None
+        initialise(self, "a", a)
+        initialise(self, "b", b)
+        initialise(self, "type", self._result_type(a.type))
+        initialise(self, "children", fields)
+        initialise(self, "traits", traits)
+        initialise(self, "size", size if size < MAX_SIZE else MAX_SIZE)
+        initialise(self, "_free", None)
+
+    def _result_type(self, operands: Type) -> Type:
+        raise NotImplementedError
+
     def with_children(self, children: Iterable[Node]) -> Self:
-        return type(self)(*children)  # type: ignore[arg-type]
+        a, b = children
+        return self if a is self.a and b is self.b else type(self)(a, b)  # type: ignore[arg-type]
 
 
 class Arithmetic(Binary):
-    def _check(self) -> None:
-        shared = common_type(f"'{self.symbol}'", self.a, self.b)
-        if shared.is_handle:
-            raise IRTypeError(f"'{self.symbol}' needs numbers, not {shared} and {self.b.type}")
-        initialise(self, "type", shared)
+    def _result_type(self, operands: Type) -> Type:
+        if operands.is_handle:
+            raise IRTypeError(f"'{self.symbol}' needs numbers, not {operands} and {self.b.type}")
+        return operands
 
 
 class Add(Arithmetic):
@@ -131,9 +155,8 @@ class Max(Arithmetic):
 
 
 class Comparison(Binary):
-    def _check(self) -> None:
-        lanes = common_type(f"'{self.symbol}'", self.a, self.b).lanes
-        initialise(self, "type", BOOL.with_lanes(lanes))
+    def _result_type(self, operands: Type) -> Type:
+        return BOOL if operands.lanes == 1 else Bool(operands.lanes)
 
 
 class EQ(Comparison):
@@ -163,11 +186,12 @@ class GE(Comparison):
 class Logical(Binary):
     """Evaluates both operands."""
 
-    def _check(self) -> None:
-        shared = common_type(f"'{self.symbol}'", self.a, self.b)
-        if not shared.is_bool:
-            raise IRTypeError(f"'{self.symbol}' needs uint1 operands, not {shared} and {shared}")
-        initialise(self, "type", shared)
+    def _result_type(self, operands: Type) -> Type:
+        if not operands.is_bool:
+            raise IRTypeError(
+                f"'{self.symbol}' needs uint1 operands, not {operands} and {operands}"
+            )
+        return operands
 
 
 class And(Logical):

@@ -52,7 +52,7 @@ from simplify.memo import Memo
 class _Meaning(NamedTuple):
     value: Expr
     congruent: Expr
-    """A simpler term with the same low bits, as many as the expression's type has."""
+    """A simpler term or condition with the same low bits, as many as the type has."""
 
 
 _meanings: Memo[_Meaning] = Memo()
@@ -149,7 +149,7 @@ def _meaning(node: Expr, parts: list[_Meaning]) -> _Meaning:
         value = LT(b, a) if type(node) is GT else LE(b, a) if type(node) is GE else type(node)(a, b)
     else:
         return _arithmetic(node, parts)
-    return _Meaning(value, as_number(value))
+    return _Meaning(value, value)
 
 
 def _arithmetic(node: Expr, parts: list[_Meaning]) -> _Meaning:
@@ -160,9 +160,10 @@ def _arithmetic(node: Expr, parts: list[_Meaning]) -> _Meaning:
         if source is node.type:
             return parts[0]
         may_wrap = not holds_all(node.type, source)
-        raw = parts[0].congruent if may_wrap and node.type.bits <= source.bits else values[0]
+        is_narrowing = may_wrap and node.type.bits <= source.bits
+        raw = as_number(parts[0].congruent) if is_narrowing else values[0]
     elif isinstance(node, Add | Sub | Mul) and may_wrap:
-        raw = node.with_children([part.congruent for part in parts])
+        raw = node.with_children([as_number(part.congruent) for part in parts])
     elif isinstance(node, Arithmetic):
         raw = node.with_children(values)
     else:

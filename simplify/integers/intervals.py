@@ -55,7 +55,8 @@ class Bounds(NamedTuple):
 
 
 UNBOUNDED = Bounds(-_HUGE, _HUGE)
-_EITHER = Bounds(0, 1)
+_FALSE, _EITHER, _TRUE = Bounds(0, 0), Bounds(0, 1), Bounds(1, 1)
+_CONNECTIVES = {And, Or, Not}
 _bounds: Memo[Bounds] = Memo()
 
 
@@ -67,18 +68,17 @@ def constant_bounds(term: Expr) -> Bounds:
 
 def exact_operands(term: Expr) -> Sequence[Node]:
     """The children of an exact term or condition; none for a leaf, which is program text."""
-    if isinstance(term, And | Or | Not):
-        return term.children
-    is_exact = term.children and getattr(term.children[-1], "type", None) is EXACT
-    return term.children if is_exact else ()
+    parts = term.children
+    is_exact = parts and (type(term) in _CONNECTIVES or parts[-1].type is EXACT)  # type: ignore[attr-defined]
+    return parts if is_exact else ()
 
 
 def _combine(term: Expr, parts: list[Bounds]) -> Bounds:
-    if isinstance(term, IntImm):
+    if type(term) is IntImm:
         return Bounds(term.value, term.value)
     if term.type.is_bool:
         return _truth(term, parts) if parts else _EITHER
-    if isinstance(term, Cast):
+    if type(term) is Cast:
         return Bounds(term.value.type.lowest, term.value.type.highest)
     if not parts or UNBOUNDED in parts:
         return UNBOUNDED
@@ -87,11 +87,11 @@ def _combine(term: Expr, parts: list[Bounds]) -> Bounds:
 
 
 def _arithmetic(term: Expr, parts: list[Bounds]) -> Bounds:
-    if isinstance(term, Select):
+    if type(term) is Select:
         test, a, b = parts
         hull = Bounds(min(a.low, b.low), max(a.high, b.high))
         return hull if test.value is None else a if test.value else b
-    if isinstance(term, Call):
+    if type(term) is Call:
         return Bounds(*[math.isqrt(max(end, 0)) for end in parts[0]])
     a, b = parts
     match term:
@@ -126,21 +126,23 @@ def divide(a: int, b: int) -> int:
 
 
 def _truth(term: Expr, parts: list[Bounds]) -> Bounds:
-    match term:
-        case Not():
-            return Bounds(1 - parts[0].high, 1 - parts[0].low)
-        case And():
-            return Bounds(*map(min, *parts))
-        case Or():
-            return Bounds(*map(max, *parts))
-    assert isinstance(term, LT | LE | EQ | NE)
+    kind = type(term)
+    if kind is Not:
+        return _opposite(parts[0])
     a, b = parts
-    gap = (Polynomial.of(term.b) - Polynomial.of(term.a)).value
+    if kind in _CONNECTIVES:
+        return min(a, b) if kind is And else max(a, b)  # False, either and true are in order.
+    gap = Polynomial.of(term.b).constant_above(Polynomial.of(term.a))  # type: ignore[attr-defined]
     if gap is None and UNBOUNDED in parts:
         return _EITHER
     low, high = (b.low - a.high, b.high - a.low) if gap is None else (gap, gap)
-    if isinstance(term, LT | LE):
-        least = int(isinstance(term, LT))
-        return Bounds(int(low >= least), int(high >= least))
-    equal = Bounds(int(low == high == 0), int(low <= 0 <= high))
-    return equal if isinstance(term, EQ) else Bounds(1 - equal.high, 1 - equal.low)
+    if kind is LT or kind is LE:
+        least = int(kind is LT)
+        return _TRUE if low >= least else _EITHER if high >= least else _FALSE
+    assert kind is EQ or kind is NE
+    equal = _TRUE if low == high == 0 else _EITHER if low <= 0 <= high else _FALSE
+    return equal if kind is EQ else _opposite(equal)
+
+
+def _opposite(truth: Bounds) -> Bounds:
+    return truth if truth == _EITHER else _FALSE if truth.low else _TRUE

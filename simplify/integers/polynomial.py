@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from halide_ir.bindings import free_variables
@@ -21,6 +21,9 @@ Monomial = tuple[Expr, ...]
 _MAX_TERMS = 64
 _MAX_DEGREE = 8
 
+RING_OPERATIONS = {Add, Sub, Mul}
+_PLAIN_VALUES = (str, int, float, Type)
+
 _ranks: Memo[tuple[int, str, int]] = Memo()
 _polynomials: Memo[Polynomial] = Memo()
 
@@ -32,7 +35,7 @@ def rank(node: Node) -> tuple[int, str, int]:
 
 
 def _rank(node: Node, inner: list[tuple[int, str, int]]) -> tuple[int, str, int]:
-    own = [value for value in node.fields.values() if isinstance(value, str | int | float | Type)]
+    own = [value for value in node.fields.values() if isinstance(value, _PLAIN_VALUES)]
     name = node.name if isinstance(node, Variable) else inner[0][1] if inner else ""
     size = inner[0][0] if isinstance(node, Cast) else node.size
     return size, name, zlib.crc32(ascii((type(node).__name__, own, inner)).encode())
@@ -45,10 +48,17 @@ class Polynomial:
     constant are computed in a sympy ring over their atoms.
     """
 
-    __slots__ = ("_exact", "terms")
+    __slots__ = ("_exact", "_hash", "offset", "terms", "value")
 
-    def __init__(self, terms: Mapping[Monomial, int]) -> None:
-        self.terms = {monomial: factor for monomial, factor in terms.items() if factor}
+    def __init__(self, terms: dict[Monomial, int]) -> None:
+        """Keeps `terms`, which must not change afterwards."""
+        if 0 in terms.values():
+            terms = {monomial: factor for monomial, factor in terms.items() if factor}
+        self.terms = terms
+        self.offset = terms.get((), 0)
+        self.value = self.offset if len(terms) == (self.offset != 0) else None
+        """The constant that it is, if it is one."""
+        self._hash: int | None = None
         self._exact: Expr | None = None
 
     @staticmethod
@@ -70,7 +80,7 @@ class Polynomial:
         """Like `of`, but a product that does not involve the variable stays as it is written."""
 
         def combine(node: Expr, parts: list[Polynomial]) -> Polynomial:
-            nonlinear = isinstance(node, Mul) and all(part.value is None for part in parts)
+            nonlinear = type(node) is Mul and all(part.value is None for part in parts)
             if nonlinear and name not in free_variables(node):
                 return Polynomial.atom(node)
             return combined(node, parts)
@@ -78,21 +88,13 @@ class Polynomial:
         return fold(expr, combine, _ring_operands)
 
     @property
-    def value(self) -> int | None:
-        """The constant that it is, if it is one."""
-        return self.offset if len(self.terms) == (() in self.terms) else None
-
-    @property
-    def offset(self) -> int:
-        return self.terms.get((), 0)
-
-    @property
     def degree(self) -> int:
         return max(map(len, self.terms), default=0)
 
     @property
     def atoms(self) -> list[Expr]:
-        return sorted({atom for monomial in self.terms for atom in monomial}, key=rank)
+        atoms = {atom for monomial in self.terms for atom in monomial}
+        return sorted(atoms, key=rank) if len(atoms) > 1 else list(atoms)
 
     @property
     def content(self) -> int:
@@ -103,25 +105,39 @@ class Polynomial:
         return isinstance(other, Polynomial) and self.terms == other.terms
 
     def __hash__(self) -> int:
-        return hash(frozenset(self.terms.items()))
+        if self._hash is None:
+            self._hash = hash(frozenset(self.terms.items()))
+        return self._hash
 
     def __repr__(self) -> str:
         return str(self.to_expr())
 
     def __add__(self, other: Polynomial | int) -> Polynomial:
-        terms = dict(self.terms)
-        for monomial, factor in [((), other)] if isinstance(other, int) else other.terms.items():
-            terms[monomial] = terms.get(monomial, 0) + factor
-        return Polynomial(terms)
+        return self._plus(other, 1)
+
+    def __sub__(self, other: Polynomial | int) -> Polynomial:
+        return self._plus(other, -1)
+
+    def _plus(self, other: Polynomial | int, sign: int) -> Polynomial:
+        if isinstance(other, int):
+            return Polynomial(self.terms | {(): self.offset + sign * other}) if other else self
+        terms = self.terms.copy()
+        for monomial, factor in other.terms.items():
+            terms[monomial] = terms.get(monomial, 0) + sign * factor
+        return Polynomial(terms) if other.terms else self
+
+    def constant_above(self, other: Polynomial) -> int | None:
+        """This less the other, if that is a constant."""
+        is_constant = self.terms | {(): 0} == other.terms | {(): 0}
+        return self.offset - other.offset if is_constant else None
 
     def __neg__(self) -> Polynomial:
         return self * -1
 
-    def __sub__(self, other: Polynomial | int) -> Polynomial:
-        return self + -other
-
     def __mul__(self, other: Polynomial | int) -> Polynomial:
         scale = other if isinstance(other, int) else other.value
+        if scale == 1:
+            return self
         if scale is not None:
             return Polynomial({monomial: factor * scale for monomial, factor in self.terms.items()})
         assert isinstance(other, Polynomial)
@@ -173,7 +189,8 @@ class Polynomial:
         The constant leads if nothing else is added, as in `7 - x`.
         """
         variable = [term for term in self.terms.items() if term[0]]
-        variable.sort(key=lambda term: (term[1] < 0, -len(term[0]), [rank(a) for a in term[0]]))
+        if len(variable) > 1:
+            variable.sort(key=lambda term: (term[1] < 0, -len(term[0]), [*map(rank, term[0])]))
         if not self.offset:
             return variable
         leads = variable and variable[0][1] < 0
@@ -203,18 +220,18 @@ def sum_of(summands: Iterable[tuple[Monomial, int]], of_type: Type) -> Expr:
 
 
 def _ring_operands(node: Expr) -> Sequence[Node]:
-    return node.children if isinstance(node, Add | Sub | Mul) else ()
+    return node.children if type(node) in RING_OPERATIONS else ()
 
 
 def combined(node: Expr, parts: list[Polynomial]) -> Polynomial:
     """The polynomial of `node`, given those of its operands if it is a sum or a product."""
-    if isinstance(node, IntImm):
+    if type(node) is IntImm:
         return Polynomial.constant(node.value)
     if parts:
         a, b = parts
-        if not isinstance(node, Mul):
+        if type(node) is not Mul:
             if len(a.terms) + len(b.terms) <= _MAX_TERMS:
-                return a + b if isinstance(node, Add) else a - b
+                return a + b if type(node) is Add else a - b
         elif len(a.terms) * len(b.terms) <= _MAX_TERMS and a.degree + b.degree <= _MAX_DEGREE:
             product = a * b
             if all(factor.bit_length() <= 256 for factor in product.terms.values()):

@@ -26,12 +26,11 @@ class Certificate:
         for label, facts, claim in self._obligations:
             is_linear = prover.proves(facts, claim) or not prover.has_products(facts, claim)
             script = linear if is_linear else nonlinear
-            script.pose(facts, claim)
-            if not is_linear:
-                script.multiply_out(script.in_scope)
             title = _one_line(f"{label} [{'linear' if is_linear else 'nonlinear'}]")
-            script.commands += ['(echo "{}")'.format(title.replace('"', '""')), "(check-sat)"]
-            script.pop()
+            with script.posing(facts, claim):
+                if not is_linear:
+                    script.multiply_out(script.in_scope)
+                script.commands += ['(echo "{}")'.format(title.replace('"', '""')), "(check-sat)"]
         commands = ["(set-logic QF_LIA)", *linear.commands]
         if nonlinear.commands:
             commands += ["(reset)", "(set-logic QF_NIA)", *nonlinear.commands]

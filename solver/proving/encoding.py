@@ -36,11 +36,12 @@ from halide_ir.nodes import (
 from halide_ir.term import Term, maximum, select
 from halide_ir.traversal import fold
 from simplify.integers.intervals import UNBOUNDED, constant_bounds, exact_operands
-from simplify.integers.polynomial import Monomial, Polynomial
+from simplify.integers.polynomial import RING_OPERATIONS, Monomial, Polynomial
 from simplify.logic import operands_of
 from solver.proving.lemmas import sign_of_product
 
 _MAX_INLINE = 120
+_MAX_FLATTENED = 2000
 _OPERATORS = {
     And: "and", Or: "or", Not: "not", LT: "<", LE: "<=", GT: ">", GE: ">=",
     EQ: "=", NE: "distinct", Select: "ite", Add: "+", Sub: "-", Div: "div", Mod: "mod",
@@ -72,6 +73,7 @@ class Encoder:
     def __init__(self) -> None:
         self._terms: dict[Node, Encoded] = {}
         self._constants: dict[object, Encoded] = {}
+        self._texts: dict[str, Encoded] = {}
         self._names = 0
 
     def encode(self, term: Expr) -> Encoded:
@@ -79,7 +81,7 @@ class Encoder:
 
     def _combine(self, term: Expr, parts: list[Encoded]) -> Encoded:
         sort = "Bool" if term.type.is_bool else "Int"
-        if isinstance(term, IntImm):
+        if type(term) is IntImm:
             return Encoded(
                 ("false", "true")[term.value] if sort == "Bool" else _numeral(term.value)
             )
@@ -87,15 +89,15 @@ class Encoder:
             return self._sum(Polynomial.of(term))
         if not parts:
             return self._unknown(term, term, sort, leaf=term)
-        if isinstance(term, Mul):
+        if type(term) is Mul:
             return self._product(term, term.a, term.b)
-        if isinstance(term, Call):
+        if type(term) is Call:
             return self._square_root(term)
-        if isinstance(term, Div | Mod) and not Polynomial.of(term.b).value:
+        if (type(term) is Div or type(term) is Mod) and not Polynomial.of(term.b).value:
             return self._division(term)
-        texts = " ".join(part.text for part in parts)
-        if isinstance(term, Min | Max):
-            test = "<=" if isinstance(term, Min) else ">="
+        texts = " ".join([part.text for part in parts])
+        if type(term) is Min or type(term) is Max:
+            test = "<=" if type(term) is Min else ">="
             return self._shared(f"(ite ({test} {texts}) {texts})", sort, parts)
         return self._shared(f"({_OPERATORS[type(term)]} {texts})", sort, parts)
 
@@ -104,10 +106,12 @@ class Encoder:
         return f"t{self._names}"
 
     def _shared(self, text: str, sort: str, parts: Sequence[Encoded]) -> Encoded:
-        if len(text) <= _MAX_INLINE:
-            return Encoded(text, parts)
-        name = self._name()
-        return Encoded(name, parts, (self._names, f"(define-fun {name} () {sort} {text})"))
+        if text not in self._texts:
+            encoded = self._texts[text] = Encoded(text, parts)
+            if len(text) > _MAX_INLINE:
+                encoded.text = name = self._name()
+                encoded.declaration = self._names, f"(define-fun {name} () {sort} {text})"
+        return self._texts[text]
 
     def _unknown(self, key: object, term: Expr, sort: str, leaf: Expr | None = None) -> Encoded:
         """The constant for `key`. It starts with the bounds of `term` as its only axiom."""
@@ -173,14 +177,12 @@ class Encoder:
 
 def _is_sum(term: Expr) -> bool:
     """False for arithmetic so large that it is an atom of its own polynomial."""
-    return isinstance(term, Add | Sub | Mul) and (term,) not in Polynomial.of(term).terms
+    return type(term) in RING_OPERATIONS and (term,) not in Polynomial.of(term).terms
 
 
 def _operands(term: Expr) -> Sequence[Node]:
     if _is_sum(term):
         return Polynomial.of(term).atoms
-    if isinstance(term, And | Or) and term.size < 2000:
+    if (type(term) is And or type(term) is Or) and term.size < _MAX_FLATTENED:
         return operands_of(type(term), term)
-    if isinstance(term, Select):
-        return term.children
-    return exact_operands(term)
+    return term.children if type(term) is Select else exact_operands(term)

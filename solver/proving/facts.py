@@ -20,13 +20,11 @@ from halide_ir.nodes import (
     Fork,
     If,
     LetStmt,
-    Node,
     Not,
     Stmt,
     Variable,
     constant_value,
 )
-from halide_ir.traversal import fold
 from halide_ir.types import EXACT, INT32, Type
 from simplify.integers.exact import does_not_overflow, exact, number
 from simplify.integers.intervals import constant_bounds
@@ -34,8 +32,11 @@ from simplify.logic import all_of
 from simplify.rewrite.knowledge import Knowledge
 from simplify.scope import Scope, writes_of
 from solver.proving.certificate import Certificate
-from solver.proving.prover import Prover, Wishes
+from solver.proving.definitions import Definitions
+from solver.proving.prover import Prover
+from solver.proving.relevance import Relevance
 from solver.proving.script import Assumption
+from solver.proving.session import Wishes
 from solver.proving.verdict import Proved, Verdict
 
 _MAX_DECIDED_SIZE = 600
@@ -55,8 +56,9 @@ class Facts(Knowledge):
         self.scope = Scope()
         self.certificate: Certificate | None = None
         self._chain: Assumption | None = None
-        self._definitions: dict[Node, Expr] = {}
-        self._expanded: dict[Node, Expr] = {}
+        self._definitions = Definitions()
+        self._expand = self._definitions.expand
+        self._relevance = Relevance()
         self._answers: dict[tuple[Assumption | None, Expr, bool], bool] = {}
 
     def term(self, expr: Expr) -> Expr:
@@ -77,13 +79,15 @@ class Facts(Knowledge):
         truth = constant_bounds(condition).value
         if truth is not None:
             return bool(truth)
-        key = self._chain, condition, nonlinear
+        goal = self._expand(condition)
+        key = self._chain, goal, nonlinear
         if key not in self._answers:
-            goal = self._expand(condition)
-            self._answers[key] = self.prover.proves(self._chain, goal, nonlinear=nonlinear)
+            facts = self._relevance.facts_for(self._chain, goal)
+            self._answers[key] = self.prover.proves(facts, goal, nonlinear=nonlinear)
         return self._answers[key]
 
     def verdict(self, condition: Expr) -> Verdict:
+        """Unlike `proves`, it always uses every fact."""
         if constant_bounds(condition).value == 1:
             return Proved()
         return self.prover.verdict(self._chain, self._expand(condition))
@@ -164,7 +168,7 @@ class Facts(Knowledge):
         symbol = self.scope.fresh(of_type, name)
         self.scope.look_through(name, symbol)
         if term:
-            self._definitions[symbol] = term
+            self._definitions.add(symbol, term)
         return symbol
 
     def _evaluate(self, expr: Expr) -> Expr:
@@ -180,18 +184,8 @@ class Facts(Knowledge):
             self.define(name, value.type, None if value.type.is_handle else value)
 
     def _learn(self, condition: Callable[[], Expr]) -> None:
-        self._chain = Assumption(lambda: self._expand(condition()), self._chain)
-
-    def _expand(self, term: Expr) -> Expr:
-        """The term with each let's symbol replaced by its value."""
-
-        def operands(node: Node) -> Sequence[Node]:
-            return [self._definitions[node]] if node in self._definitions else node.children
-
-        def combine(node: Expr, parts: list[Expr]) -> Expr:
-            return parts[0] if node in self._definitions else node.with_children(parts)
-
-        return exact(fold(term, combine, operands, self._expanded))
+        expand = self._expand  # A fact that held on to `self` would keep Z3's memory in a cycle.
+        self._chain = Assumption(lambda: expand(condition()), self._chain)
 
 
 def _is_size_check(check: Assert) -> bool:

@@ -2,24 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from halide_ir.nodes import Expr
+from halide_ir.nodes import TRUE, Expr
 from solver.proving.encoding import Encoded, Encoder
 
 
-@dataclass(eq=False)
 class Assumption:
     """A link in a chain of facts. Chains share their beginnings, as scopes do."""
 
-    condition: Callable[[], Expr]
-    """Gives an exact condition. Most facts are never needed, so this is put off."""
-    parent: Assumption | None
-    depth: int = field(init=False)
+    __slots__ = ("_condition", "depth", "parent")
 
-    def __post_init__(self) -> None:
-        self.depth = self.parent.depth + 1 if self.parent else 0
+    def __init__(self, condition: Callable[[], Expr] | Expr, parent: Assumption | None) -> None:
+        """Most facts are never needed, so working out the exact condition is put off."""
+        self._condition = condition
+        self.parent = parent
+        self.depth: int = parent.depth + 1 if parent else 0
+
+    @property
+    def condition(self) -> Expr:
+        if not isinstance(self._condition, Expr):
+            self._condition = self._condition()
+        return self._condition
+
+
+def unshared(
+    facts: Assumption | None, path: Sequence[Assumption | None]
+) -> tuple[int, list[Assumption]]:
+    """How many links a chain shares with a path of them, and its other links, oldest first."""
+    new = []
+    while facts and not (facts.depth < len(path) and path[facts.depth] is facts):
+        new.append(facts)
+        facts = facts.parent
+    return facts.depth + 1 if facts else 0, new[::-1]
 
 
 class Script:
@@ -29,20 +45,22 @@ class Script:
         self.in_scope: dict[Encoded, None] = {}
         self._describe = describe
         self._encoder = Encoder()
-        self._stack: list[tuple[Assumption | None, list[Encoded]]] = []
+        self._path: list[Assumption | None] = []
+        self._declared: list[list[Encoded]] = []
+        """For each level of the stack, its fact if it has one, and the terms that came with it."""
 
-    def pose(self, facts: Assumption | None, goal: Expr) -> list[Encoded]:
-        """Assert the facts and, on a level of its own, the goal's negation. Returns its terms."""
-        missing = []
-        while facts and not (
-            facts.depth < len(self._stack) and self._stack[facts.depth][0] is facts
-        ):
-            missing.append(facts)
-            facts = facts.parent
-        self.pop(len(self._stack) - (facts.depth + 1 if facts else 0))
-        for fact in reversed(missing):
+    @property
+    def has_products(self) -> bool:
+        return any(term.product for term in self.in_scope)
+
+    @contextlib.contextmanager
+    def posing(self, facts: Assumption | None, goal: Expr) -> Iterator[list[Encoded]]:
+        """Assert the facts and, for the time being, the goal's negation. Gives its terms."""
+        shared, new = unshared(facts, self._path)
+        self.pop(len(self._path) - shared)
+        for fact in new:
             self.push(fact)
-            self.assume(fact.condition())
+            self.assume(fact.condition)
         self.push()
         encoded = self._encoder.encode(goal)
         self._assert(encoded, "(assert (not {}))")
@@ -50,10 +68,12 @@ class Script:
         for term in terms:
             if term.hint:
                 self.assume(term.hint)
-        return terms
+        yield terms
+        self.pop()
 
     def assume(self, condition: Expr) -> None:
-        self._assert(self._encoder.encode(condition))
+        if condition is not TRUE:
+            self._assert(self._encoder.encode(condition))
 
     def declare(self, leaf: Expr) -> str:
         """Bring a leaf into scope, and give its name."""
@@ -63,11 +83,13 @@ class Script:
 
     def push(self, fact: Assumption | None = None) -> None:
         self.commands.append("(push 1)")
-        self._stack.append((fact, []))
+        self._path.append(fact)
+        self._declared.append([])
 
     def pop(self, levels: int = 1) -> None:
         for _ in range(levels):
-            for term in self._stack.pop()[1]:
+            self._path.pop()
+            for term in self._declared.pop():
                 del self.in_scope[term]
         if levels:
             self.commands.append(f"(pop {levels})")
@@ -97,7 +119,7 @@ class Script:
             term = todo.pop()
             if term not in self.in_scope:
                 self.in_scope[term] = None
-                self._stack[-1][1].append(term)
+                self._declared[-1].append(term)
                 todo += term.parts
                 if term.declaration:
                     serial, text = term.declaration

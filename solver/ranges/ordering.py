@@ -7,17 +7,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from halide_ir.bindings import marked
-from halide_ir.nodes import FALSE, TRUE, And, Expr, Max, Min, Select, Variable
-from halide_ir.types import EXACT
+from halide_ir.nodes import FALSE, TRUE, And, Expr, Max, Min, Select
 from simplify.integers.polynomial import Polynomial
-from simplify.logic import all_of, implies, negation, operands_of
+from simplify.logic import all_of, any_of, implies, negation, operands_of
 from solver.proving.facts import Facts
 from solver.ranges import phase as phases
 from solver.ranges.algebra import (
     at_most,
     candidates,
     either,
+    equal,
     extremum,
     greatest,
     least,
@@ -28,9 +27,6 @@ from solver.ranges.phase import Phase
 from solver.ranges.piece import Domain, Piece
 
 _MAX_CELLS = 125
-
-ANY_INTEGER = Polynomial.atom(Variable(EXACT, marked("any", 0)))
-"""For comparing ranges. A loop variable would hide the members that lie outside its type."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +55,21 @@ class Range:
         )
         text += f" where {self.phase.contains(x)}" if self.phase else ""
         return text + (f" if {self.guard}" if self.guard is not TRUE else "")
+
+    def lies_within(self, other: Range) -> Expr:
+        """Leaves out the phases."""
+        ends = [at_most(other.first, self.first), at_most(self.last, other.last)]
+        return implies(self.is_occupied, all_of([other.guard, *ends]))
+
+    def equals(self, other: Range) -> Expr:
+        """That they have the same members, leaving out the phases."""
+        pairs = (self.first, other.first), (self.last, other.last)
+        same = [equal(a, b) for a, b in pairs if a != b]
+        if self.guard is not other.guard:
+            same += [self.guard, other.guard]
+        if not same:
+            return TRUE
+        return implies(any_of([self.is_occupied, other.is_occupied]), all_of(same))
 
     def precedes(self, other: Range) -> Expr:
         both = all_of([self.is_occupied, other.is_occupied])
@@ -167,12 +178,9 @@ def _overlay(layers: list[list[Range]]) -> Iterator[Range]:
 
 def tightened(range_: Range, facts: Facts) -> Range:
     """The same set, without each guard, min, max and select that makes no difference to it."""
-    x = ANY_INTEGER
     for _ in range(64):
-        members = replace(range_, phase=None).contains(x)
         for simpler in _simpler_ranges(range_):
-            others = replace(simpler, phase=None).contains(x)
-            if facts.proves(all_of([implies(members, others), implies(others, members)])):
+            if facts.proves(range_.equals(simpler)):
                 range_ = simpler
                 break
         else:

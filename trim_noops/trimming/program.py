@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TypeVar
 
+from halide_ir.collector import collector_paused
 from halide_ir.nodes import Block, For, Module, Stmt, Trait
 from halide_ir.traversal import run
 from simplify.programs import map_blocks
@@ -19,6 +20,7 @@ from trim_noops.trimming.trimmer import Trimmer
 Program = TypeVar("Program", bound=Stmt | Module)
 
 
+@collector_paused()
 def trim_program(program: Program, options: Options, trace: Trace | None = None) -> Program:
     if trace is None:
         return _trim(program, options, Recorder())

@@ -14,7 +14,7 @@ from solver.lowering import Lowering
 from solver.proving.facts import Facts
 from solver.proving.verdict import Proved, Verdict
 from solver.ranges.algebra import ONE, at_most, greatest, least, polynomial
-from solver.ranges.ordering import ANY_INTEGER, Range, ordered_ranges, range_of, tightened
+from solver.ranges.ordering import Range, ordered_ranges, range_of, tightened
 from solver.ranges.piece import EVERYTHING, Domain, Piece
 from solver.ranges.projection import Projection, is_inhabited, with_witnesses
 from solver.ranges.solving import Obstacle, Solver, Unsolved
@@ -181,8 +181,7 @@ class Planner:
         x, ranges = self.domain.variable, plan.ranges
         entered, in_loop = all_of(plan.preconditions), self.domain.membership
         kept = all_of([entered, any_of(range_.contains(x) for range_ in ranges)])
-        old = self.domain._replace(variable=ANY_INTEGER).membership
-        inside = [implies(replace(r, phase=None).contains(ANY_INTEGER), old) for r in ranges]
+        inside = [r.lies_within(Range(self.domain.first, self.domain.last)) for r in ranges]
         in_order = [a.precedes(b) for index, a in enumerate(ranges) for b in ranges[index + 1 :]]
         return plan.facts.given(*self.projection.lemmas, *plan.lemmas), {
             "no dropped iteration is live": implies(all_of([in_loop, self._live]), kept),
@@ -194,6 +193,8 @@ class Planner:
         if not plan.preconditions and is_whole(plan.ranges, self.domain):
             return Proved()
         facts, claims = self._obligations(plan)
+        if facts.proves(all_of(claims.values())):
+            return Proved()
         for claim in claims.values():
             if not facts.proves(claim) and not (verdict := facts.verdict(claim)):
                 return verdict

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from halide_ir.bindings import can_splice, free_variables, splice, substitute
@@ -31,8 +31,8 @@ from halide_ir.traversal import walk
 from halide_ir.types import EXACT, INT32
 from simplify.integers.intervals import exact_operands
 from simplify.integers.polynomial import Polynomial
-from simplify.logic import all_of, implies, operands_of
-from solver.lowering import NotComputable, cost
+from simplify.logic import all_of, operands_of
+from solver.lowering import NotComputable
 from solver.proving.facts import Facts
 from solver.proving.lemmas import sign_of_product
 from solver.ranges.algebra import (
@@ -46,11 +46,13 @@ from solver.ranges.algebra import (
     remainder,
     replaced,
 )
-from solver.ranges.ordering import ANY_INTEGER, Range
+from solver.ranges.ordering import Range
 from solver.ranges.phase import Phase
 from solver.ranges.piece import Domain
 from trim_noops.trimming.writing.hoisting import hoisted
 from trim_noops.trimming.writing.site import Limits, Site, Writer
+
+_LOWEST, _HIGHEST = Polynomial.constant(INT32.lowest), Polynomial.constant(INT32.highest)
 
 Wrap = Callable[[Block], Stmt]
 """Puts a body into the loop that was written for a range."""
@@ -147,40 +149,44 @@ class Emitter:
 
     def _start_and_count(self, range_: Range, site: Site) -> tuple[Polynomial, Polynomial]:
         """Both fit int32, as does their sum unless the loop ends at the very top."""
-        domain, x = self.domain, ANY_INTEGER
-        first, end, limit = range_.first, range_.last + 1, domain.last + 1
-        members = replace(range_, phase=None, guard=TRUE).contains(x)
-
-        def is_faithful(start: Polynomial, count: Polynomial) -> bool:
-            runs = Range(start, start + count - 1).contains(x)
-            no_underflow = at_most(
-                Polynomial.constant(INT32.lowest + (self._dialect == "main")), start + count
-            )
-            claims = [implies(members, runs), implies(runs, members), no_underflow]
-            steps = [count, count - 1] if self._dialect == "main" else [count]
-            is_right = all(map(site.fits, steps)) and site.facts.proves(all_of(claims))
-            return is_right and site.lowering.can_compute(count.to_expr())
-
-        # Where the range is empty, any start will do. Clamp no more than int32 makes necessary.
-        lowest, highest = Polynomial.constant(INT32.lowest), Polynomial.constant(INT32.highest)
-        starts = [first, least(first, limit), greatest(least(first, limit), domain.first)]
-        starts += [least(first, highest), greatest(least(first, highest), lowest)]
-        for candidate in filter(site.fits, starts):
+        for start in filter(site.fits, _starts(range_.first, self.domain)):
             kept, roles = len(site.lets), self._roles.copy()
-            start = (
-                candidate
-                if candidate == domain.first
-                else site.named(candidate, lambda: self.name("first"))
-            )
-            counts = [end - start, end - first, greatest(end - start, ZERO)]
-            counts += [greatest(end, start) - start, greatest(end - first, ZERO)]
-            counts += [greatest(least(end, limit), start) - start]
-            options = [count for count in dict.fromkeys(counts) if is_faithful(start, count)]
-            if options:
-                return start, min(options, key=lambda count: cost(site.lowering.number(count)))
+            is_old = start == self.domain.first
+            name = start if is_old else site.named(start, lambda: self.name("first"))
+            if (count := self._count(range_, start, name, site)) is not None:
+                return name, count
             del site.lets[kept:]
             self._roles = roles
-        raise NotComputable(first.to_expr())
+        raise NotComputable(range_.first.to_expr())
+
+    def _count(
+        self, range_: Range, start: Polynomial, name: Polynomial, site: Site
+    ) -> Polynomial | None:
+        """How many steps from `start` make up the range. In the result, `name` stands for it."""
+        first, end, limit = range_.first, range_.last + 1, self.domain.last + 1
+        is_main = self._dialect == "main"
+
+        def is_right(count: Callable[[Polynomial], Polynomial]) -> bool:
+            written, stop = count(name), start + count(start)
+            if not site.fits(written) or (is_main and not site.fits(written - 1)):
+                return False
+            is_same = Range(first, range_.last).equals(Range(start, stop - 1))
+            return site.facts.proves(all_of([is_same, at_most(_LOWEST + is_main, stop)]))
+
+        plain: list[Callable[[Polynomial], Polynomial]] = [lambda s: end - s, lambda _: end - first]
+        plain.sort(key=lambda count: count(name).to_expr().size)
+        clamped = [lambda s: greatest(end - s, ZERO), lambda s: greatest(end, s) - s]
+        last_resorts = [
+            lambda _: greatest(end - first, ZERO),
+            lambda s: greatest(least(end, limit), s) - s,
+        ]
+        # A clamp can save going to int64 only where the plain count is too large, or has no name.
+        groups = [plain, clamped, last_resorts]
+        for counts in groups if start == first else [[*plain, *clamped, *last_resorts]]:
+            best = site.lowering.cheapest(count(name) for count in counts if is_right(count))
+            if best is not None:
+                return best
+        return None
 
     def _extent(self, start: Polynomial, count: Polynomial, site: Site) -> Expr:
         extent = site.int32(count)
@@ -249,6 +255,15 @@ class Emitter:
             return loop.replace(name=counter, min=IntImm(INT32, 0), extent=extent, body=body)
 
         return wrap
+
+
+def _starts(first: Polynomial, domain: Domain) -> Iterator[Polynomial]:
+    """Where a range is empty, any start will do. These clamp it ever more, for int32's sake."""
+    yield first
+    yield (not_after := least(first, domain.last + 1))
+    yield greatest(not_after, domain.first)
+    yield least(first, _HIGHEST)
+    yield greatest(least(first, _HIGHEST), _LOWEST)
 
 
 def _with_let(let: LetStmt, body: Block) -> Block:
