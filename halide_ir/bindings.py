@@ -52,9 +52,9 @@ _MENTIONS: dict[type[Node], tuple[int, str]] = {
 
 def binds_buffer(binder: Binder) -> bool:
     """Whether the name is a buffer's as well as a variable's."""
-    if isinstance(binder, Let | LetStmt):
+    if type(binder) is Let or type(binder) is LetStmt:
         return binder.value.type.is_handle
-    return not isinstance(binder, For)
+    return type(binder) is not For
 
 
 def _namespaces(binder: Binder) -> Sequence[int]:
@@ -217,16 +217,14 @@ class _Renamer:
         for stmt in block.stmts:
             new: Any = (yield self.visit(stmt)) if self._affects(stmt) else stmt
             remainder.advance()
-            if isinstance(stmt, LetStmt | Allocate):
+            if type(stmt) is LetStmt or type(stmt) is Allocate:
                 new = _named(new, self._enter(stmt, remainder.uses, is_reserved))
             stmts.append(new)
         self._leave(mark)
         return Block(tuple(stmts))
 
     def _affects(self, node: Node) -> bool:
-        if self.prefer and any(child.traits & Trait.BINDS for child in node.children):
-            return True
-        if self.prefer and type(node) in _SCOPED:
+        if self.prefer and (node.value if type(node) is LetStmt else node).traits & Trait.BINDS:
             return True
         if not any(self.replacements):
             return False
@@ -254,6 +252,11 @@ class _Renamer:
     ) -> str:
         """Bind a name for a scope that uses the given input names. Returns what it has become."""
         old, spaces = binder.name, _namespaces(binder)
+        name = wanted = self.prefer(old, self.bound) if self.prefer else old
+        if wanted == old and not (is_reserved or self.sources or any(self.replacements)):
+            self._set(self.bound, old, 1)  # Nothing has been renamed, so nothing can be captured.
+            self._forget_visits()
+            return old
         hidden = [(space, old) for space in spaces]
 
         def captures(use: _Use) -> bool:
@@ -262,20 +265,22 @@ class _Renamer:
                 for rival in (use, *self.sources.get(use, ()))
             )
 
-        name = wanted = self.prefer(old, self.bound) if self.prefer else old
         suffixes = itertools.count(self.bound.get(wanted, 1))
         while any(captures((space, name)) for space in spaces):
             suffix = next(suffixes)
             name = f"{wanted}${suffix}"
         self._set(self.bound, wanted, 1 if name == wanted else suffix)
         if self.prefer or name != old or any(old in self.replacements[s] for s in spaces):
-            self.trail.append(partial(setattr, self, "memo", self.memo))
-            self.memo = {}
+            self._forget_visits()
         for space in spaces:
             self._set(self.replacements[space], old, None if name == old else name)
             # What the name stood for until now is not used in this scope, or it would capture.
             self._set(self.sources, (space, name), [(space, old)])
         return name
+
+    def _forget_visits(self) -> None:
+        self.trail.append(partial(setattr, self, "memo", self.memo))
+        self.memo = {}
 
     def _becomes(self, old: _Use, use: _Use) -> bool:
         space, name = old

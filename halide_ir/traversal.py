@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, TypeVar
 
-from halide_ir.nodes import Node
+from halide_ir.nodes import Node, Stmt, Trait
 
 T = TypeVar("T")
 
@@ -42,6 +42,16 @@ def walk(root: Node, operands: Operands | None = None) -> Iterator[Node]:
             seen.add(node)
             yield node
             stack += reversed(operands(node) if operands else node.children)
+
+
+def inner_statements(node: Node) -> Sequence[Node]:
+    """As `operands`, keeps a traversal out of expressions."""
+    return [child for child in node.children if isinstance(child, Stmt)]
+
+
+def parts_with_loops(node: Node) -> Sequence[Node]:
+    """As `operands`, leads a traversal only to loops."""
+    return [child for child in node.children if child.traits & Trait.LOOPS]
 
 
 def fold(

@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
+
+from halide_ir.nodes import Node
+from halide_ir.traversal import Combine, Operands, fold
 
 T = TypeVar("T")
 _CAPACITY = 20_000
 
 
 class Memo(Generic[T]):
-    """Hands out a table to pass to `fold`, and starts a new one when it is full.
+    """A `fold` that remembers its results, and starts afresh when it holds too many.
 
     A full table is replaced and not cleared, since another thread may be folding into it.
     """
 
-    def __init__(self) -> None:
-        self._table: dict[Any, T] = {}
-        self._capacity, self._last_size = _CAPACITY, 0
+    def __init__(self, combine: Combine[T], operands: Operands | None = None) -> None:
+        self._combine, self._operands = combine, operands
+        self._table: dict[Node, T] = {}
+        self._capacity = _CAPACITY
 
-    @property
-    def table(self) -> dict[Any, T]:
-        size = len(self._table)
-        if size != self._last_size:
-            # There is always room for the largest single fold, or each use would repeat it.
-            self._capacity = max(self._capacity, 2 * (size - self._last_size))
-            self._last_size = size
-            if size > self._capacity:
-                self._table, self._capacity, self._last_size = {}, _CAPACITY, 0
-        return self._table
+    def of(self, node: Node) -> T:
+        table = self._table
+        if node in table:
+            return table[node]
+        if len(table) > self._capacity:
+            table = self._table = {}
+            self._capacity = _CAPACITY
+        before = len(table)
+        result = fold(node, self._combine, self._operands, table)
+        # There is always room for the largest single fold, or each use would repeat it.
+        if (room := 2 * (len(table) - before)) > self._capacity:
+            self._capacity = room
+        return result

@@ -7,7 +7,7 @@ same for names.
 
 from __future__ import annotations
 
-import copy
+import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -26,6 +26,7 @@ from halide_ir.nodes import (
     Node,
     Provide,
     Purity,
+    Stmt,
     Store,
     StringImm,
     Trait,
@@ -50,7 +51,7 @@ class Writes(NamedTuple):
 
 
 _NO_WRITES = Writes()
-_writes: Memo[Writes] = Memo()
+_NEEDS_CARE = Trait.BINDS | Trait.EFFECT | Trait.READS
 _HARMLESS_CALL = re.compile(
     r"halide_(print|error\w*|semaphore_(init|release))|make_struct|prefetch"
 )
@@ -58,25 +59,37 @@ _HARMLESS_CALL = re.compile(
 
 def writes_of(node: Node) -> Writes:
     """Binding or freeing a buffer's name counts as writing to it."""
-    return fold(node, _combine_writes, _may_write, _writes.table)
+    return _writes.of(node)
 
 
 def _may_write(node: Node) -> Sequence[Node]:
-    return () if isinstance(node, Expr) and node.is_pure else node.children
+    return [
+        child for child in node.children if child.traits & Trait.EFFECT or isinstance(child, Stmt)
+    ]
 
 
 def _combine_writes(node: Node, inner: list[Writes]) -> Writes:
-    buffers = [part.buffers for part in inner if part.buffers]
-    everything = any(part.everything for part in inner)
-    if isinstance(node, Store | Provide | Free):
-        buffers.append(frozenset([node.buffer]))
-    elif isinstance(node, Allocate | LetStmt) and binds_buffer(node):
-        buffers.append(frozenset([node.name]))
-    elif isinstance(node, Call) and node.purity is Purity.IMPURE:
-        # A call reaches memory only through pointers, and we do not track where they point.
-        pointers = [a for a in node.args if a.type.is_handle and not isinstance(a, StringImm)]
-        everything |= bool(pointers) and not _HARMLESS_CALL.fullmatch(node.name)
-    return Writes(frozenset().union(*buffers), everything)
+    inner = [part for part in inner if part is not _NO_WRITES]
+    if type(node) is Store or type(node) is Provide or type(node) is Free:
+        inner.append(Writes(frozenset([node.buffer])))
+    elif (type(node) is Allocate or type(node) is LetStmt) and binds_buffer(node):
+        inner.append(Writes(frozenset([node.name])))
+    elif type(node) is Call and _may_write_through_pointers(node):
+        inner.append(Writes(everything=True))
+    if len(inner) < 2:
+        return inner[0] if inner else _NO_WRITES
+    buffers = frozenset().union(*[part.buffers for part in inner])
+    return Writes(buffers, any(part.everything for part in inner))
+
+
+def _may_write_through_pointers(call: Call) -> bool:
+    """A call reaches memory only through pointers, and we do not track where they point."""
+    if call.purity is not Purity.IMPURE or _HARMLESS_CALL.fullmatch(call.name):
+        return False
+    return any(arg.type.is_handle and type(arg) is not StringImm for arg in call.args)
+
+
+_writes = Memo(_combine_writes, _may_write)
 
 
 class Scope:
@@ -85,14 +98,16 @@ class Scope:
     def __init__(self) -> None:
         self._serials = itertools.count(1)
         self._lets: dict[str, Expr] = {}
+        self._owns_lets = True
         self._versions: dict[str, int] = {}
         self._oldest_version = 0
         self._volatile = _NO_WRITES
 
     def nested(self) -> Scope:
-        """A copy for a nested block."""
-        inner = copy.copy(self)
-        inner._lets, inner._versions = dict(self._lets), dict(self._versions)
+        """A copy for a nested block. The two share their tables until either changes one."""
+        inner = object.__new__(Scope)
+        self._owns_lets = False
+        inner.__dict__.update(self.__dict__)
         return inner
 
     def snapshot(self) -> Scope:
@@ -104,6 +119,8 @@ class Scope:
 
     def look_through(self, name: str, value: Expr) -> None:
         """From here on, `name` stands for `value`, which came from `Scope.value`."""
+        if not self._owns_lets:
+            self._lets, self._owns_lets = dict(self._lets), True
         self._lets[name] = value
 
     def clobber(self, writes: Writes) -> None:
@@ -111,7 +128,7 @@ class Scope:
         if writes.everything:
             self._versions, self._oldest_version = {}, next(self._serials)
         elif writes.buffers:
-            self._versions |= dict.fromkeys(writes.buffers, next(self._serials))
+            self._versions = self._versions | dict.fromkeys(writes.buffers, next(self._serials))
 
     def share(self, writes: Writes) -> None:
         """From here on, code that runs concurrently may change those buffers at any time."""
@@ -133,9 +150,9 @@ class Scope:
     def can_express(self, value: Expr) -> bool:
         """Whether `value`, written out here with the program's names, would be the same."""
         for node in walk(value):
-            if isinstance(node, Load) and not self.is_current(node):
+            if type(node) is Load and not self.is_current(node):
                 return False
-            if isinstance(node, Variable):
+            if type(node) is Variable:
                 name = name_of(node.name)
                 if self._lets.get(name, Variable(node.type, name)) is not node:
                     return False
@@ -149,6 +166,9 @@ class Scope:
         are applied to this scope.
         """
         self.let_others_run()
+        if not expr.traits & _NEEDS_CARE:
+            value: Expr = fold(expr, functools.partial(self._rebuilt, {}))
+            return value
         if not expr.is_pure and (writes := writes_of(expr)).everything:
             self.clobber(writes)  # Its own loads may come before or after the write.
             return self.fresh(expr.type, "call")
@@ -160,30 +180,33 @@ class Scope:
         return f"{buffer}{_SERIAL}{version}" if version else buffer
 
     def _value(self, node: Expr, lets: dict[str, Expr], memo: dict[Expr, Expr]) -> Recursion[Expr]:
-        if isinstance(node, Variable):
-            return lets.get(node.name) or self._lets.get(node.name, node)
-        if isinstance(node, Call) and node.purity is not Purity.PURE:
+        if not node.traits & _NEEDS_CARE:
+            return fold(node, functools.partial(self._rebuilt, lets), memo=memo)
+        if type(node) is Call and node.purity is not Purity.PURE:
             return self.fresh(node.type, node.name)
-        if isinstance(node, Let):
+        if type(node) is Let:
+            # A pointer may give a buffer's name another meaning.
             if node.value.type.is_handle and node.body.traits & Trait.LOADS:
-                return self.fresh(
-                    node.type, node.name
-                )  # It may give a buffer's name another meaning.
+                return self.fresh(node.type, node.name)
             bound = yield self._value(node.value, lets, memo)
             return (yield self._value(node.body, lets | {node.name: bound}, {}))  # type: ignore[no-any-return]
         parts: list[Expr] = []
         children: tuple[Expr, ...] = node.children  # type: ignore[assignment]
         for child in children:
             parts.append(memo.get(child) or (yield self._value(child, lets, memo)))
-        if isinstance(node, Load):
-            result: Expr = Load(node.type, self.version_of(node.buffer), *parts)  # type: ignore[arg-type]
-        elif isinstance(node, Call) and (node.name in TAGS or node.name == "return_second"):
-            result = parts[node.name == "return_second"]
-        else:
-            result = node.with_children(parts)
+        result = self._rebuilt(lets, node, parts)
         if node.is_pure:
             memo[node] = result
         return result
+
+    def _rebuilt(self, lets: dict[str, Expr], node: Expr, parts: list[Expr]) -> Expr:
+        if type(node) is Variable:
+            return lets.get(node.name) or self._lets.get(node.name, node)
+        if type(node) is Load:
+            return Load(node.type, self.version_of(node.buffer), *parts)  # type: ignore[arg-type]
+        if type(node) is Call and (node.name in TAGS or node.name == "return_second"):
+            return parts[node.name == "return_second"]
+        return node.with_children(parts) if parts else node
 
 
 _SERIAL = "\0@"

@@ -117,7 +117,7 @@ class Lowering:
             _check_size(term)
             steps = [node for node in walk(term, exact_operands) if node.type is EXACT]  # type: ignore[attr-defined]
             widest = INT64 if self.allows_int64 else INT32
-            if any(isinstance(s, Call) or not constant_bounds(s).within(widest) for s in steps):  # type: ignore[arg-type]
+            if any(isinstance(s, Call) or not constant_bounds(s).within(widest) for s in steps):
                 self.condition(term) if term.type.is_bool else self.number(polynomial(term))
         except NotComputable:
             return False

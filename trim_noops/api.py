@@ -9,7 +9,6 @@ from halide_ir.nodes import Block, Expr, Stmt
 from solver.proving.facts import Facts
 from solver.queries import sufficient_for_not
 from trim_noops.trace import Trace
-from trim_noops.trimming.analysis.identities import buffers_of_bools
 from trim_noops.trimming.analysis.liveness import Liveness
 from trim_noops.trimming.options import Options, as_tuple
 from trim_noops.trimming.program import Program, trim_program
@@ -54,5 +53,5 @@ def no_op_condition(stmt: Stmt, *, drop_prints: bool = False, budget: int | None
         raise TypeError(f"expected a statement, not {type(stmt).__name__}")
     block = unshadow(stmt if isinstance(stmt, Block) else Block((stmt,)))
     facts = Facts(budget)
-    live = Liveness(drop_prints, buffers_of_bools(block)).derive(block, facts.scope).condition
+    live = Liveness(drop_prints).derive(block, facts.scope).condition
     return sufficient_for_not(live, facts)

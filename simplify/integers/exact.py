@@ -8,6 +8,7 @@ is a number, and bare if it is a condition. Wrapping is spelt out with `%`.
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from halide_ir.nodes import (
     Add,
     And,
     Arithmetic,
+    Binary,
     Call,
     Cast,
     Comparison,
@@ -48,14 +50,14 @@ from simplify.integers.lanes import any_lane, lane_of
 from simplify.logic import all_of, choose, implies, negation
 from simplify.memo import Memo
 
+MAY_OVERFLOW = {Add, Sub, Mul, Div}
+_ALWAYS_MODELLED = (Binary, Not, Select, Cast)
+
 
 class _Meaning(NamedTuple):
     value: Expr
     congruent: Expr
     """A simpler term or condition with the same low bits, as many as the type has."""
-
-
-_meanings: Memo[_Meaning] = Memo()
 
 
 def exact(expr: Expr) -> Expr:
@@ -65,17 +67,17 @@ def exact(expr: Expr) -> Expr:
     """
     if expr.type.lanes > 1:
         expr = lane_of(expr, any_lane(expr.type.lanes))
-    table = _meanings.table
-    return (table.get(expr) or fold(expr, _meaning, _modelled_operands, table)).value
+    return _meanings.of(expr).value
 
 
 def leaves_of(term: Expr) -> Iterator[Expr]:
     """The program text in an exact term or condition."""
     for node in walk(term, exact_operands):
-        if isinstance(node, Expr) and not exact_operands(node) and not isinstance(node, IntImm):
-            yield node.value if isinstance(node, Cast) and node.type is EXACT else node
+        if type(node) is not IntImm and not exact_operands(node):
+            yield node.value if type(node) is Cast and node.type is EXACT else node  # type: ignore[misc]
 
 
+@functools.lru_cache(maxsize=256)
 def number(value: int) -> Expr:
     return IntImm(EXACT, value)
 
@@ -86,7 +88,7 @@ def square_root(term: Expr) -> Expr:
 
 def as_number(term: Expr) -> Expr:
     """An exact term as it is, and a condition as 0 or 1."""
-    if isinstance(term, IntImm):
+    if type(term) is IntImm:
         return number(term.value)
     return Select(term, number(1), number(0)) if term.type.is_bool else term
 
@@ -110,29 +112,26 @@ def does_not_overflow(expr: Expr, types: Sequence[Type]) -> Expr:
     """The condition that no scalar arithmetic of those types overflows in evaluating `expr`."""
 
     def combine(node: Expr, inner: list[Expr]) -> Expr:
-        if isinstance(node, Call) and node.name == "if_then_else":
+        if type(node) is Call and node.name == "if_then_else":
             if node.args[0].type.lanes > 1:
                 return inner[0]
             test = exact(node.args[0])
             arms = zip((test, negation(test)), inner[1:], strict=False)
             return all_of([inner[0], *[implies(taken, arm) for taken, arm in arms]])
-        if isinstance(node, Add | Sub | Mul | Div) and node.type in types:
+        if type(node) in MAY_OVERFLOW and node.type in types:
             inner.append(fits(exact(node), node.type))
-        return all_of(inner)
+        return all_of(inner) if inner.count(TRUE) < len(inner) else TRUE
 
     return fold(expr, combine)
 
 
 def _modelled_operands(node: Expr) -> Sequence[Node]:
-    modelled = isinstance(node, Arithmetic | Comparison | And | Or | Not | Select | Cast) or (
-        isinstance(node, Call | Reinterpret) and _formula(node) is not None
-    )
-    operands: Sequence[Expr] = node.children  # type: ignore[assignment]
-    if modelled and all(
-        part.type.is_integer and part.type.lanes == 1 for part in [node, *operands]
-    ):
-        return operands
-    return ()
+    for part in (node, *node.children):
+        if not part.type.is_integer or part.type.lanes > 1:  # type: ignore[attr-defined]
+            return ()
+    if type(node) is Call or type(node) is Reinterpret:
+        return node.children if _formula(node) else ()
+    return node.children if node.children and isinstance(node, _ALWAYS_MODELLED) else ()
 
 
 def _meaning(node: Expr, parts: list[_Meaning]) -> _Meaning:
@@ -140,9 +139,9 @@ def _meaning(node: Expr, parts: list[_Meaning]) -> _Meaning:
     if not parts:
         leaf = node if node.type.is_bool or node.type is EXACT else Cast(EXACT, node)
         value = number(node.value) if isinstance(node, IntImm) and leaf is not node else leaf
-    elif isinstance(node, And | Or | Not):
+    elif type(node) in (And, Or, Not):
         value = node.with_children(values)
-    elif isinstance(node, Select):
+    elif type(node) is Select:
         value = choose(*values) if node.type.is_bool else Select(*values)
     elif isinstance(node, Comparison):
         a, b = map(as_number, values)
@@ -152,17 +151,20 @@ def _meaning(node: Expr, parts: list[_Meaning]) -> _Meaning:
     return _Meaning(value, value)
 
 
+_meanings = Memo(_meaning, _modelled_operands)
+
+
 def _arithmetic(node: Expr, parts: list[_Meaning]) -> _Meaning:
     values = [as_number(part.value) for part in parts]
     may_wrap = node.type.wraps
-    if isinstance(node, Cast | Reinterpret):
+    if type(node) is Cast or type(node) is Reinterpret:
         source = node.value.type
         if source is node.type:
             return parts[0]
         may_wrap = not holds_all(node.type, source)
         is_narrowing = may_wrap and node.type.bits <= source.bits
         raw = as_number(parts[0].congruent) if is_narrowing else values[0]
-    elif isinstance(node, Add | Sub | Mul) and may_wrap:
+    elif may_wrap and type(node) in (Add, Sub, Mul):
         raw = node.with_children([as_number(part.congruent) for part in parts])
     elif isinstance(node, Arithmetic):
         raw = node.with_children(values)
@@ -259,7 +261,9 @@ def _formula(node: Call | Reinterpret) -> Formula | None:
         return lambda a, _: a * (1 << count) if name == "shift_left" else a // (1 << count)
     if name in ("bitwise_and", "bitwise_or", "bitwise_xor"):
         return _bitwise(node)
-    arity, formula = _FORMULAS.get(name, (-1, _mux))
+    if name not in _FORMULAS:
+        return None
+    arity, formula = _FORMULAS[name]
     if arity != len(operands) or not node.type.is_integer:
         return None
     if name == SQUARE_ROOT and node.type is not EXACT:

@@ -28,7 +28,6 @@ from halide_ir.nodes import (
     Select,
     Sub,
 )
-from halide_ir.traversal import fold
 from halide_ir.types import EXACT, Type
 from simplify.integers.polynomial import Polynomial
 from simplify.memo import Memo
@@ -57,16 +56,9 @@ class Bounds(NamedTuple):
 UNBOUNDED = Bounds(-_HUGE, _HUGE)
 _FALSE, _EITHER, _TRUE = Bounds(0, 0), Bounds(0, 1), Bounds(1, 1)
 _CONNECTIVES = {And, Or, Not}
-_bounds: Memo[Bounds] = Memo()
 
 
-def constant_bounds(term: Expr) -> Bounds:
-    """`term` is the result of `exact`."""
-    table = _bounds.table
-    return table.get(term) or fold(term, _combine, exact_operands, table)
-
-
-def exact_operands(term: Expr) -> Sequence[Node]:
+def exact_operands(term: Node) -> Sequence[Node]:
     """The children of an exact term or condition; none for a leaf, which is program text."""
     parts = term.children
     is_exact = parts and (type(term) in _CONNECTIVES or parts[-1].type is EXACT)  # type: ignore[attr-defined]
@@ -146,3 +138,7 @@ def _truth(term: Expr, parts: list[Bounds]) -> Bounds:
 
 def _opposite(truth: Bounds) -> Bounds:
     return truth if truth == _EITHER else _FALSE if truth.low else _TRUE
+
+
+constant_bounds = Memo(_combine, exact_operands).of
+"""Of a result of `exact`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from halide_ir.bindings import marked
 from halide_ir.nodes import (
     Add,
     Binary,
@@ -23,13 +24,15 @@ from halide_ir.nodes import (
 from halide_ir.traversal import Recursion, run
 from halide_ir.types import INT32
 
+_LANE = marked("lane", 0)
+
 
 def lane_of(vector: Expr, lane: Expr) -> Expr:
     """The value in lane number `lane`, an int32 within range. A scalar is its own every lane.
 
     The result is for analysis only: what cannot be taken apart becomes a call named `lane`.
     """
-    return run(_lane_of(vector, lane, {}))
+    return vector if vector.type.lanes == 1 else run(_lane_of(vector, lane, {}))
 
 
 def _lane_of(node: Expr, lane: Expr, memo: dict[tuple[Expr, Expr], Expr]) -> Recursion[Expr]:
@@ -50,7 +53,7 @@ def _take_apart(node: Expr, lane: Expr, memo: dict[tuple[Expr, Expr], Expr]) -> 
     if isinstance(node, Call) and all(arg.type.lanes == 1 for arg in node.args):
         elementwise = False  # It makes a vector from scalars, so its lanes may differ.
     if not (elementwise or (across and (element.is_integer or isinstance(node, Broadcast)))):
-        return Call(element, "lane", (node, lane), Purity.PURE)
+        return Call(element, _LANE, (node, lane), Purity.PURE)
 
     step, within = lane, lane
     if isinstance(node, Ramp | Broadcast) and node.count != node.type.lanes:
@@ -75,4 +78,4 @@ def _take_apart(node: Expr, lane: Expr, memo: dict[tuple[Expr, Expr], Expr]) -> 
 
 def any_lane(lanes: int) -> Expr:
     """A lane number about which nothing is known: what holds for it holds for all."""
-    return Mod(Variable(INT32, "lane\0"), IntImm(INT32, lanes))
+    return Mod(Variable(INT32, _LANE), IntImm(INT32, lanes))

@@ -24,21 +24,16 @@ _MAX_DEGREE = 8
 RING_OPERATIONS = {Add, Sub, Mul}
 _PLAIN_VALUES = (str, int, float, Type)
 
-_ranks: Memo[tuple[int, str, int]] = Memo()
-_polynomials: Memo[Polynomial] = Memo()
-
-
-def rank(node: Node) -> tuple[int, str, int]:
-    """A key that orders nodes the same way in every process: small ones first, then by name."""
-    table = _ranks.table
-    return table.get(node) or fold(node, _rank, memo=table)
-
 
 def _rank(node: Node, inner: list[tuple[int, str, int]]) -> tuple[int, str, int]:
     own = [value for value in node.fields.values() if isinstance(value, _PLAIN_VALUES)]
     name = node.name if isinstance(node, Variable) else inner[0][1] if inner else ""
     size = inner[0][0] if isinstance(node, Cast) else node.size
     return size, name, zlib.crc32(ascii((type(node).__name__, own, inner)).encode())
+
+
+rank = Memo(_rank).of
+"""A key that orders nodes the same way in every process: small ones first, then by name."""
 
 
 class Polynomial:
@@ -72,8 +67,7 @@ class Polynomial:
     @staticmethod
     def of(expr: Expr) -> Polynomial:
         """`expr`, of an integer type, with every product multiplied out."""
-        table = _polynomials.table
-        return table.get(expr) or fold(expr, combined, _ring_operands, table)
+        return _polynomials.of(expr)
 
     @staticmethod
     def in_variable(expr: Expr, name: str | None) -> Polynomial:
@@ -237,6 +231,9 @@ def combined(node: Expr, parts: list[Polynomial]) -> Polynomial:
             if all(factor.bit_length() <= 256 for factor in product.terms.values()):
                 return product
     return Polynomial.atom(node)
+
+
+_polynomials = Memo(combined, _ring_operands)
 
 
 @functools.cache

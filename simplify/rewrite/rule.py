@@ -13,6 +13,7 @@ from halide_ir.nodes import (
     TRUE,
     Add,
     And,
+    Broadcast,
     Call,
     Cast,
     Expr,
@@ -108,6 +109,7 @@ class Rule:
         self.when = TRUE if when is None else when.expr
         self.types = tuple(types)
         self.relaxed = relaxed
+        self._needs = {_shape(part) for part in self.before.children if not _is_anything(part)}
         if self.after.type is not self.before.type or self.when.type is not BOOL:
             raise ValueError(
                 f'rule "{name}" needs two sides of one type, and a condition as `when`'
@@ -137,6 +139,8 @@ class Rule:
 
     def apply(self, subject: Expr, is_known: Callable[[Expr], bool]) -> Expr | None:
         """The rewritten `subject`, which has no effects, or None if the rule does not apply."""
+        if self._needs and not self._needs.issubset(map(_shape, subject.children)):
+            return None
         for match in self._match(self.before, subject, Match({}, None, subject.type.lanes)):
             if self.when is TRUE or is_known(self.guard(match)):
                 try:
@@ -153,14 +157,14 @@ class Rule:
             return
         element = subject.type.element
         if pattern.type is ANY and match.element is None and element in self.types:
-            match = match._replace(element=element)
+            match = Match(match.values, element, match.lanes)
         if element is not (match.element if pattern.type is ANY else pattern.type):
             return
         if isinstance(pattern, Variable):
             if is_constant_wildcard(pattern.name) and constant_value(subject) is None:
                 return
             if match.values.get(pattern.name, subject) is subject:
-                yield match._replace(values={**match.values, pattern.name: subject})
+                yield Match({**match.values, pattern.name: subject}, match.element, match.lanes)
         elif not pattern.children:
             if constant_value(subject) is not None and subject is _literal(pattern, subject.type):
                 yield match
@@ -181,7 +185,16 @@ class Rule:
 
 def operation_of(node: Node) -> object:
     """What rules are indexed by."""
-    return node.name if isinstance(node, Call) else type(node)
+    return node.name if type(node) is Call else type(node)
+
+
+def _is_anything(pattern: Node) -> bool:
+    return isinstance(pattern, Variable) and not is_constant_wildcard(pattern.name)
+
+
+def _shape(node: Node) -> object:
+    """What a pattern's operand must share with any operand that it matches."""
+    return operation_of(node) if node.children and type(node) is not Broadcast else "leaf"
 
 
 def _literal(pattern: Expr, of_type: Type) -> Expr | None:

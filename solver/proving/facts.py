@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Sequence
 from typing import Self
 
@@ -70,7 +69,7 @@ class Facts(Knowledge):
 
     def given_later(self, condition: Callable[[], Expr]) -> Self:
         """As `given`, for a term that is worked out only if Z3 is asked."""
-        extended = copy.copy(self)
+        extended = self._copy()
         extended._learn(condition)
         return extended
 
@@ -117,7 +116,7 @@ class Facts(Knowledge):
 
     def nested(self) -> Self:
         """A copy that a walk may move on."""
-        inner = copy.copy(self)
+        inner = self._copy()
         inner.scope = self.scope.nested()
         return inner
 
@@ -154,9 +153,9 @@ class Facts(Knowledge):
                 self.scope.clobber(writes_of(child))
 
     def passing(self, stmt: Stmt) -> None:
-        if isinstance(stmt, LetStmt):
+        if type(stmt) is LetStmt:
             self._bind(stmt.name, self._evaluate(stmt.value))
-        elif isinstance(stmt, Assert):
+        elif type(stmt) is Assert:
             if not _is_size_check(stmt):
                 test = self._evaluate(stmt.condition)
                 self._learn(lambda: exact(test))
@@ -170,6 +169,11 @@ class Facts(Knowledge):
         if term:
             self._definitions.add(symbol, term)
         return symbol
+
+    def _copy(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def _evaluate(self, expr: Expr) -> Expr:
         value = self.scope.value(expr)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -59,12 +60,19 @@ class Session(Script):
         ]
 
     def _send(self, command: str) -> str:
-        import z3
-
         text = "\n".join([*self.commands, command])
         self.commands.clear()
-        if self._context is None:
-            # Z3's own handler swallows Ctrl-C, and answers as if the budget had run out.
-            z3.set_param("ctrl_c", False)
-            self._context = z3.Context()
-        return str(z3.Z3_eval_smtlib2_string(self._context.ref(), text)).strip()
+        self._context = self._context or _z3().Context()
+        return str(_z3().Z3_eval_smtlib2_string(self._context.ref(), text)).strip()
+
+
+@functools.cache
+def _z3() -> Any:
+    import z3
+
+    # Z3's own handler swallows Ctrl-C, and answers as if the budget had run out.
+    z3.set_param("ctrl_c", False)
+    # Each context fills 17 MB of tables. Once glibc has freed a larger block it keeps that much for
+    # reuse, and a context then takes 2 ms to make instead of 12. These pages are never touched.
+    bytes(30 << 20)
+    return z3

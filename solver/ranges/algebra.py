@@ -34,6 +34,7 @@ from simplify.logic import all_of, any_of, negation
 
 ZERO, ONE = Polynomial.constant(0), Polynomial.constant(1)
 _CACHE_SIZE = 4096
+_MAX_CANDIDATES = 64
 Extremum = type[Min] | type[Max]
 
 
@@ -70,9 +71,12 @@ def _sides(gap: Polynomial) -> tuple[Polynomial, Polynomial]:
 @functools.lru_cache(maxsize=_CACHE_SIZE)
 def at_most(a: Polynomial, b: Polynomial) -> Expr:
     gap = b - a
-    for sign in (1, -1):  # A quotient against a constant is its numerator against another.
+    if gap.value is not None:
+        return TRUE if gap.value >= 0 else FALSE
+    # A quotient against a constant is its numerator against another.
+    for sign in (1, -1) if len(gap.terms) == 1 + bool(gap.offset) else ():
         quotient = lone_atom(gap * sign)
-        if isinstance(quotient, Div) and (divisor := polynomial(quotient.b).value or 0) > 0:
+        if type(quotient) is Div and (divisor := polynomial(quotient.b).value or 0) > 0:
             gap = polynomial(quotient.a) * sign + gap.offset * divisor + (divisor - 1) * (sign < 0)
             break
     if gap.content > 1:
@@ -160,7 +164,7 @@ def candidates(kind: Extremum, value: Polynomial) -> list[Polynomial]:
     while todo:
         current = todo.pop()
         atom = lone_atom(current)
-        if isinstance(atom, kind) and len(found) + len(todo) < 64:
+        if isinstance(atom, kind) and len(found) + len(todo) < _MAX_CANDIDATES:
             todo += [polynomial(side) + current.offset for side in (atom.b, atom.a)]
         else:
             found.append(current)
@@ -210,25 +214,25 @@ def replaced(term: Expr, old: Expr, new: Expr) -> Expr:
     return fold(term, combine, operands)
 
 
+def _negated_leaf(leaf: Expr) -> Expr:
+    return negation(leaf) if leaf in (TRUE, FALSE) else Not(leaf)
+
+
 def without_negations(condition: Expr) -> Expr:
     """The same condition, with `!` only on leaves."""
     memo: dict[tuple[Expr, bool], Expr] = {}
 
     def visit(node: Expr, negate: bool) -> Recursion[Expr]:
         if (node, negate) not in memo:
-            if isinstance(node, Not):
+            if type(node) is Not:
                 result = yield visit(node.a, not negate)
-            elif isinstance(node, And | Or):
+            elif type(node) is And or type(node) is Or:
                 parts = [(yield visit(node.a, negate)), (yield visit(node.b, negate))]
                 result = all_of(parts) if isinstance(node, And) != negate else any_of(parts)
-            elif isinstance(node, EQ | NE | LT | LE) and exact_operands(node):
+            elif type(node) in (EQ, NE, LT, LE) and exact_operands(node):
                 result = _decided(negation(node) if negate else node)
             else:
-                result = (
-                    (FALSE if node is TRUE else TRUE if node is FALSE else Not(node))
-                    if negate
-                    else node
-                )
+                result = _negated_leaf(node) if negate else node
             memo[node, negate] = result
         return memo[node, negate]
 

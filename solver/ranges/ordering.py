@@ -27,6 +27,8 @@ from solver.ranges.phase import Phase
 from solver.ranges.piece import Domain, Piece
 
 _MAX_CELLS = 125
+_MAX_SIMPLIFICATIONS = 64
+_MAX_OPERANDS = 12
 
 
 @dataclass(frozen=True)
@@ -46,15 +48,6 @@ class Range:
     def is_occupied(self) -> Expr:
         """Whether it has room for a value. The phase is left out."""
         return all_of([self.guard, at_most(self.first, self.last)])
-
-    def describe(self, x: Polynomial) -> str:
-        text = (
-            f"{x} == {self.first}"
-            if self.first == self.last
-            else f"{self.first} <= {x} <= {self.last}"
-        )
-        text += f" where {self.phase.contains(x)}" if self.phase else ""
-        return text + (f" if {self.guard}" if self.guard is not TRUE else "")
 
     def lies_within(self, other: Range) -> Expr:
         """Leaves out the phases."""
@@ -178,7 +171,7 @@ def _overlay(layers: list[list[Range]]) -> Iterator[Range]:
 
 def tightened(range_: Range, facts: Facts) -> Range:
     """The same set, without each guard, min, max and select that makes no difference to it."""
-    for _ in range(64):
+    for _ in range(_MAX_SIMPLIFICATIONS):
         for simpler in _simpler_ranges(range_):
             if facts.proves(range_.equals(simpler)):
                 range_ = simpler
@@ -205,7 +198,7 @@ def _simpler_values(value: Polynomial, depth: int = 3) -> Iterator[Polynomial]:
         yield from arms
     elif isinstance(atom, Min | Max):
         operands = candidates(type(atom), value)
-        if len(operands) > 12:
+        if len(operands) > _MAX_OPERANDS:
             return
         for index in sorted(range(len(operands)), key=lambda i: -operands[i].to_expr().size):
             others = operands[:index], operands[index + 1 :]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
+from halide_ir.bindings import marked
 from halide_ir.nodes import FALSE, And, Call, Div, Expr, Mod, Node, Or, Purity, Variable
 from halide_ir.traversal import Recursion, fold, run, walk
 from halide_ir.types import BOOL
@@ -18,7 +19,8 @@ from solver.ranges.piece import Bound, Domain, Piece
 from solver.ranges.sets import MAX_PIECES
 from solver.ranges.solving import Solver, Unsolved
 
-_EXISTS = "exists"
+_EXISTS = marked("exists", 0)
+_LEAST_WRAPPING_PERIOD = 256
 
 
 def exists(variable: Variable, first: Expr, extent: Expr, body: Expr) -> Expr:
@@ -33,8 +35,8 @@ def exists(variable: Variable, first: Expr, extent: Expr, body: Expr) -> Expr:
     )
 
 
-def _is_exists(node: Node) -> bool:
-    return isinstance(node, Call) and node.name == _EXISTS and node.purity is Purity.PURE
+def is_exists(node: Node) -> bool:
+    return type(node) is Call and node.name == _EXISTS
 
 
 def domain_of(variable: Expr, first: Expr, extent: Expr) -> Domain:
@@ -46,10 +48,12 @@ def with_witnesses(condition: Expr) -> Expr:
     """The exact condition in which each quantified variable is free: true for some value."""
 
     def operands(node: Expr) -> Sequence[Node]:
-        return node.children if isinstance(node, And | Or) else node.children[3:] * _is_exists(node)
+        if is_exists(node):
+            return node.children[-1:]
+        return node.children if isinstance(node, And | Or) else ()
 
     def combine(node: Expr, parts: list[Expr]) -> Expr:
-        if _is_exists(node):
+        if is_exists(node):
             return all_of([domain_of(*node.children[:3]).membership, *parts])  # type: ignore[arg-type]
         return node.with_children(parts) if parts else exact(node)
 
@@ -67,12 +71,12 @@ class Projection:
         return run(self._project(condition, facts))
 
     def _project(self, node: Expr, facts: Facts) -> Recursion[Expr]:
-        if isinstance(node, And | Or) and any(map(_is_exists, _connected(node))):
+        if isinstance(node, And | Or) and any(map(is_exists, _connected(node))):
             parts = []
             for operand in operands_of(type(node), node):
                 parts.append((yield self._project(operand, facts)))
             return all_of(parts) if isinstance(node, And) else _factored(parts, facts)
-        if not _is_exists(node):
+        if not is_exists(node):
             return _unwrapped(exact(node), facts)
         variable, first, extent, body = node.children
         domain = domain_of(variable, first, extent)  # type: ignore[arg-type]
@@ -142,8 +146,8 @@ def _unwrapped(condition: Expr, facts: Facts) -> Expr:
 
     def combine(node: Expr, parts: list[Expr]) -> Expr:
         node = node.with_children(parts) if parts else node
-        period = polynomial(node.b).value if isinstance(node, Mod) and parts else None
-        if not isinstance(node, Mod) or not period or period < 256:
+        period = polynomial(node.b).value if type(node) is Mod and parts else None
+        if type(node) is not Mod or not period or period < _LEAST_WRAPPING_PERIOD:
             return node
         value = polynomial(node.a)
         bottom, top = at_most(ZERO, value), at_most(value + 1, Polynomial.constant(period))

@@ -124,7 +124,7 @@ def test_lane_of_a_vector_is_that_lane(of_type, data):
     assume(expected is not None)
 
     def extracted(node):
-        if not (isinstance(node, ir.Call) and node.name == "lane"):
+        if not (isinstance(node, ir.Call) and node.name.startswith("lane")):
             return node
         return ir.Shuffle(node.args[:1], (ir.evaluate(node.args[1]),))
 

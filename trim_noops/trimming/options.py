@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from halide_ir.nodes import Expr
+from halide_ir.term import Term
 from halide_ir.text.dialect import DIALECTS
 from solver.proving.certificate import Certificate
 from solver.proving.prover import checked_budget
@@ -31,5 +32,6 @@ class Options:
 
 
 def as_tuple(assume: str | Expr | Iterable[str | Expr]) -> tuple[str | Expr, ...]:
-    """Callers may give one assumption on its own."""
-    return (assume,) if isinstance(assume, str | Expr) else tuple(assume)
+    """Callers may give one assumption on its own, and the builder's terms for nodes."""
+    given = [assume] if isinstance(assume, str | Expr | Term) else assume
+    return tuple(each.expr if isinstance(each, Term) else each for each in given)

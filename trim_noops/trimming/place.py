@@ -5,28 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Self
 
-from halide_ir.bindings import unmarked
-from halide_ir.nodes import Block, Expr, For, LetStmt, LoopKind, Node, Stmt, Trait
-from halide_ir.traversal import fold
+from halide_ir.bindings import free_variables, unmarked
+from halide_ir.nodes import Allocate, Assert, Block, Expr, For, LetStmt, LoopKind, Node, Stmt, Trait
+from halide_ir.traversal import parts_with_loops
 from simplify.memo import Memo
 from simplify.scope import Scope
 from solver.proving.facts import Facts
+from trim_noops.trimming.analysis.survey import buffer_of_bools, buffers_given_numbers, bystanders
 
 _DEVICES_WITH_INT64 = ("", "CUDA", "OpenCL", "Hexagon", "HexagonDma")
 
 
-_loop_counts: Memo[int] = Memo()
+_loop_counts: Memo[int] = Memo(
+    lambda node, inner: (type(node) is For) + sum(inner), parts_with_loops
+)
 
 
 def count_loops(root: Node) -> int:
-    def operands(node: Node) -> Sequence[Node]:
-        return [child for child in node.children if child.traits & Trait.LOOPS]
-
-    if not root.traits & Trait.LOOPS:
-        return 0
-    return fold(
-        root, lambda node, inner: isinstance(node, For) + sum(inner), operands, _loop_counts.table
-    )
+    return _loop_counts.of(root) if root.traits & Trait.LOOPS else 0
 
 
 class Place(Facts):
@@ -42,20 +38,29 @@ class Place(Facts):
     decided: list[Expr] | None = None
     """If it is a list, it collects the conditions that rewriting relied on."""
 
+    bool_buffers: frozenset[str] = frozenset()
+    """Those whose asserted type says that their bytes are 0 or 1, and that stay so."""
+
     def __init__(
-        self, budget: int | None, assumptions: Sequence[tuple[Expr, frozenset[str]]] = ()
+        self, program: Block, budget: int | None, assumptions: Sequence[tuple[Expr, frozenset[str]]]
     ) -> None:
         """Each assumption comes with the names that must be bound before it holds."""
         super().__init__(budget)
-        self._waiting = assumptions
-        self._bound("")
+        self._program, self._waiting = program, assumptions
+        assumed = [name for condition, _ in assumptions for name in free_variables(condition)]
+        self._bystanders = bystanders(program, assumed)
+        self._assume_those_ready()
 
     def _bound(self, name: str) -> None:
-        waiting = [(condition, names - {name}) for condition, names in self._waiting]
-        self._waiting = [(condition, names) for condition, names in waiting if names]
-        for condition, names in waiting:
+        if self._waiting:
+            self._waiting = [(condition, names - {name}) for condition, names in self._waiting]
+            self._assume_those_ready()
+
+    def _assume_those_ready(self) -> None:
+        for condition, names in self._waiting:
             if not names:
                 self.assume(condition)
+        self._waiting = [(condition, names) for condition, names in self._waiting if names]
 
     def holds(self, condition: Expr) -> bool:
         is_true = super().holds(condition)
@@ -66,11 +71,20 @@ class Place(Facts):
                 self.decided.append(condition)
         return is_true
 
+    def reaching(self, stmt: Stmt) -> None:
+        if self._loop_name or stmt not in self._bystanders:
+            super().reaching(stmt)
+
     def passing(self, stmt: Stmt) -> None:
-        super().passing(stmt)
-        self.loop_index += count_loops(stmt)
-        if isinstance(stmt, LetStmt):
-            self._bound(stmt.name)
+        if type(stmt) is Assert and (buffer := buffer_of_bools(stmt)):
+            self.bool_buffers |= {buffer} - buffers_given_numbers(self._program)
+        elif type(stmt) is Allocate:
+            self.bool_buffers -= {stmt.name}
+        if self._loop_name or stmt not in self._bystanders:
+            super().passing(stmt)
+            self.loop_index += count_loops(stmt)
+            if type(stmt) is LetStmt:
+                self._bound(stmt.name)
 
     def entering(self, stmt: Stmt, branch: int = 0) -> Self:
         inner = super().entering(stmt, branch)

@@ -56,7 +56,7 @@ def _trim(program: Program, options: Options, recorder: Recorder) -> Program:
         nonlocal loops_before
         if not block.traits & Trait.LOOPS:
             return block
-        place = Place(options.budget, assumptions.pending_in(block))
+        place = Place(block, options.budget, assumptions.pending_in(block))
         place.loop_index, place.certificate = loops_before, options.certificate
         loops_before += count_loops(block)
         return run(Trimmer(block, options, recorder).block(block, place))

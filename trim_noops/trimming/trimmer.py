@@ -43,7 +43,6 @@ from solver.ranges.algebra import at_most
 from solver.ranges.piece import Domain
 from solver.ranges.projection import domain_of
 from trim_noops.trace import Outcome
-from trim_noops.trimming.analysis.identities import buffers_of_bools
 from trim_noops.trimming.analysis.liveness import Liveness, Work
 from trim_noops.trimming.analysis.planning import Allowance, Plan, Planner, is_whole
 from trim_noops.trimming.analysis.policy import Policy
@@ -67,7 +66,6 @@ class Trimmer(StatementRewriter[Place]):
         super().__init__(Rewriter((*IDENTITIES, *LOGIC, *DECISIONS), strict_floats=strict))
         self._options, self._recorder = options, recorder
         self._policy = Policy(program, options)
-        self._bool_buffers = buffers_of_bools(program)
         self._writer = Writer(options.dialect, is_final=options.follows_halide)
         self._may_chunk = True
         self._plans: list[tuple[For, Plan]] = []
@@ -97,12 +95,15 @@ class Trimmer(StatementRewriter[Place]):
 
     def settle(self, old: Stmt, new: Stmt, knowledge: Place) -> Stmt:
         may_go = knowledge.is_deciding and isinstance(new, Store) and new.is_pure
-        if may_go and self._liveness().derive(Block((new,)), knowledge.scope).condition is FALSE:
+        if (
+            may_go
+            and self._liveness(knowledge).derive(Block((new,)), knowledge.scope).condition is FALSE
+        ):
             return EMPTY
         return fold_statement(new) if knowledge.is_deciding or new is not old else new
 
-    def _liveness(self) -> Liveness:
-        return Liveness(self._options.drop_prints, self._bool_buffers)
+    def _liveness(self, place: Place) -> Liveness:
+        return Liveness(self._options.drop_prints, place.bool_buffers, self._options.dialect)
 
     def _loop(self, loop: For, place: Place) -> Recursion[Block]:
         self._recorder.enter(loop, place)
@@ -115,7 +116,7 @@ class Trimmer(StatementRewriter[Place]):
         self._recorder.watch(inside)
         variable = inside.scope.value(Variable(INT32, loop.name))
         assert isinstance(variable, Variable)
-        liveness = self._liveness()
+        liveness = self._liveness(place)
         liveness.varying.add(variable.name)
         live, work = liveness.derive(loop.body, inside.scope)
         inside.is_deciding |= work is Work.GUARDED
@@ -238,7 +239,7 @@ class Trimmer(StatementRewriter[Place]):
 
 
 def _is_flag(node: Node) -> TypeGuard[Expr]:
-    if not isinstance(node, Expr) or node.type is not BOOL or not node.is_pure:
+    if getattr(node, "type", None) is not BOOL or not node.is_pure:
         return False
     return isinstance(node, Variable | Cast | Call | Load) or (
         isinstance(node, Comparison) and not node.a.type.is_integer

@@ -13,6 +13,7 @@ from halide_ir.traversal import fold
 from halide_ir.types import EXACT
 from simplify.logic import negation
 from solver.ranges.algebra import without_negations
+from solver.ranges.projection import is_exists
 
 _MAX_SIZE = 2000
 _MAX_BRIEF_INDEX = 32
@@ -52,15 +53,11 @@ def when(condition: Expr) -> str:
     return readable(condition)
 
 
-def _is_exists(node: Node) -> bool:
-    return isinstance(node, ir.Call) and node.name == "exists" and node.purity is ir.Purity.PURE
-
-
 def _operands(node: Node) -> Sequence[Node]:
     match node := _plainer(node):
-        case ir.Not(ir.Call(args=(variable, first, extent, body)) as call) if _is_exists(call):
+        case ir.Not(ir.Call(args=(variable, first, extent, body)) as call) if is_exists(call):
             return variable, first, _end(first, extent), without_negations(negation(body))
-        case ir.Call(args=(variable, first, extent, body)) if _is_exists(node):
+        case ir.Call(args=(variable, first, extent, body)) if is_exists(node):
             return variable, first, _end(first, extent), body
     return node.children
 
@@ -70,9 +67,9 @@ def _plainer(node: Node) -> Node:
     match node:
         case ir.Not(ir.Comparison(a) as test) if not a.type.is_float:  # NaNs have no order.
             return negation(test)
-        case ir.Not(ir.Call(args=(_, _, extent, ir.TRUE)) as call) if _is_exists(call):
+        case ir.Not(ir.Call(args=(_, _, extent, ir.TRUE)) as call) if is_exists(call):
             return ir.LE(extent, ir.constant(extent.type, 0))
-        case ir.Call(args=(_, _, extent, ir.TRUE)) if _is_exists(node):
+        case ir.Call(args=(_, _, extent, ir.TRUE)) if is_exists(node):
             return ir.LT(ir.constant(extent.type, 0), extent)
         case ir.Sub(ir.Add(a, ir.IntImm() as added), taken) if added is taken:
             return a
@@ -87,9 +84,9 @@ def _end(first: Expr, extent: Expr) -> Expr:
 
 def _phrase(node: Node, parts: list[_Phrase], brief: bool) -> _Phrase:
     node = _plainer(node)
-    if _is_exists(node) or (isinstance(node, ir.Not) and _is_exists(node.a)):
+    if is_exists(node) or (isinstance(node, ir.Not) and is_exists(node.a)):
         variable, first, end, body = (part.text for part in parts)
-        word = "exists" if _is_exists(node) else "for all"
+        word = "exists" if is_exists(node) else "for all"
         return _Phrase(f"{word} {variable} in [{first}, {end}): {body}", _Level.BINDER)
     match node:
         case ir.Variable(_, name):

@@ -9,20 +9,16 @@ from typing import NamedTuple
 from halide_ir.bindings import free_variables
 from halide_ir.nodes import (
     TRUE,
-    Add,
     Call,
     Cast,
-    Div,
     Expr,
     For,
-    Mul,
     Node,
-    Sub,
     Variable,
 )
 from halide_ir.traversal import walk
 from halide_ir.types import EXACT, INT32, INT64
-from simplify.integers.exact import exact, fits, leaves_of
+from simplify.integers.exact import MAY_OVERFLOW, exact, fits, leaves_of
 from simplify.integers.polynomial import Polynomial
 from simplify.logic import all_of, any_of, implies
 from simplify.scope import Scope
@@ -88,7 +84,7 @@ class FirstIteration:
     def no_overflow(self, entry: Entry) -> Expr:
         facts = []
         for path, node, _ in self._evaluated:
-            if isinstance(node, Add | Sub | Mul | Div) and node.type in (INT32, INT64):
+            if type(node) in MAY_OVERFLOW and node.type in (INT32, INT64):
                 facts.append(self._at(entry, implies(exact(path), fits(exact(node), node.type))))
         return implies(entry.condition, all_of(fact for fact in facts if fact))
 
@@ -105,7 +101,7 @@ class FirstIteration:
 
 
 def _always_evaluated(node: Node) -> Sequence[Node]:
-    if isinstance(node, Call) and node.name == "if_then_else":
+    if type(node) is Call and node.name == "if_then_else":
         return node.args[:1]
     return node.children
 

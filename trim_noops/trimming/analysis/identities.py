@@ -13,8 +13,6 @@ from halide_ir.nodes import (
     LE,
     TRUE,
     And,
-    Assert,
-    Block,
     Call,
     Cast,
     Expr,
@@ -27,14 +25,12 @@ from halide_ir.nodes import (
     Not,
     Or,
     Select,
-    Stmt,
-    Store,
     Trait,
     Variable,
     constant,
     constant_value,
 )
-from halide_ir.traversal import fold, walk
+from halide_ir.traversal import fold
 from halide_ir.types import BOOL
 from simplify.integers.polynomial import Polynomial
 from simplify.logic import all_of, any_of, choose, negation
@@ -47,7 +43,6 @@ Outcomes = dict[Expr, Expr]
 
 _OLD = marked("old", 0)
 _MAX_OUTCOMES = 6
-_BOOL_TYPE_CODE = 65793
 
 
 def unchanged_when(target: Load, value: Expr, *, holds_bools: bool = False) -> Expr:
@@ -154,16 +149,3 @@ def _merged(found: list[tuple[Expr, Expr]]) -> Outcomes:
         if condition is not FALSE:
             ways.setdefault(outcome, []).append(condition)
     return {outcome: any_of(ways[outcome]) for outcome in list(ways)[:_MAX_OUTCOMES]}
-
-
-def buffers_of_bools(program: Block) -> frozenset[str]:
-    """The buffers whose asserted type says that their bytes are 0 or 1, and that stay so."""
-    asserted, other = set(), set()
-    for stmt in walk(program, lambda node: [c for c in node.children if isinstance(c, Stmt)]):
-        match stmt:
-            case Assert(EQ(Variable(_, name), IntImm(_, code))) if code == _BOOL_TYPE_CODE:
-                asserted.add(name.removesuffix(".type"))
-            case Store(buffer, _, value) if constant_value(value) not in (0, 1):
-                if not (isinstance(value, Cast) and value.value.type.is_bool):
-                    other.add(buffer)
-    return frozenset(asserted - other)

@@ -41,7 +41,8 @@ from halide_ir.nodes import (
     Trait,
     Variable,
 )
-from halide_ir.traversal import Recursion, run, walk
+from halide_ir.text.dialect import max_from_extent
+from halide_ir.traversal import Recursion, inner_statements, run, walk
 from halide_ir.types import INT32, Handle
 from simplify.integers.lanes import lane_of
 from simplify.logic import all_of, any_of, choose, negation
@@ -90,6 +91,7 @@ class Liveness:
 
     drop_prints: bool = False
     bool_buffers: Collection[str] = ()
+    dialect: str = "21"
     varying: set[str] = field(default_factory=set)
     """The symbols of the loops in question."""
     inner_loops: list[InnerLoop] = field(default_factory=list)
@@ -111,13 +113,14 @@ class Liveness:
 
     def _block(self, block: Block, scope: Scope, path: Expr) -> Recursion[Live]:
         parts: list[Live] = []
-        for left, stmt in enumerate(block.stmts, 1 - len(block.stmts)):
+        for count, stmt in enumerate(block.stmts, 1):
             own = [child for child in stmt.children if isinstance(child, Expr)]
             own = own[:1] if isinstance(stmt, Assert) else own
             may_skip_prints = self.drop_prints and isinstance(stmt, Store)
             effects = []
             for expr in own:
-                effects.append((yield _has_effect(expr, scope, may_skip_prints)))
+                if not expr.is_pure:
+                    effects.append((yield _has_effect(expr, scope, may_skip_prints)))
             if TRUE in effects:
                 return _ALWAYS
             if any(effect is not FALSE for effect in effects):
@@ -128,7 +131,7 @@ class Liveness:
                 return _ALWAYS
             if isinstance(stmt, Assert):
                 path = all_of([path, negation(parts[-1].condition)])
-            elif path is not FALSE and left and _may_not_finish(stmt):
+            elif path is not FALSE and count < len(block.stmts) and _may_not_finish(stmt):
                 path = FALSE
         work = max((part.work for part in parts), default=Work.GUARDED)
         return Live(any_of(part.condition for part in parts), work)
@@ -170,7 +173,12 @@ class Liveness:
         return _ALWAYS
 
     def _loop(self, loop: For, scope: Scope, path: Expr) -> Recursion[Live]:
-        first, extent = (self._evaluate(bound, scope, path) for bound in (loop.min, loop.extent))
+        first = self._evaluate(loop.min, scope, path)
+        if self.dialect == "main":  # Its text evaluates the last value, and not the extent.
+            self._evaluate(max_from_extent(loop.min, loop.extent), scope, path)
+            extent = scope.value(loop.extent)
+        else:
+            extent = self._evaluate(loop.extent, scope, path)
         is_fixed = (
             self.varying.isdisjoint(free_variables(extent)) and not extent.traits & Trait.LOADS
         )
@@ -226,5 +234,5 @@ def _has_effect(expr: Expr, scope: Scope, may_skip_prints: bool) -> Recursion[Ex
 
 
 def _may_not_finish(stmt: Stmt) -> bool:
-    nested = walk(stmt, lambda node: [child for child in node.children if isinstance(child, Stmt)])
+    nested = walk(stmt, inner_statements)
     return not stmt.is_pure or any(isinstance(node, Assert | Acquire) for node in nested)

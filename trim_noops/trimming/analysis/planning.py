@@ -58,14 +58,14 @@ class Planner:
         self, loop: For, domain: Domain, liveness: Liveness, live: Expr, place: Place, facts: Facts
     ) -> None:
         self.loop, self.domain, self.place, self.facts = loop, domain, place, facts
-        self._first = FirstIteration(liveness, live, loop, domain, place.scope)
+        self._first = FirstIteration(liveness, live, loop, domain, place.scope.nested())
         self.projection = Projection()
         self._inner_loops_run = [
             at_most(ONE, polynomial(exact(each.extent))) for each in liveness.inner_loops
         ]
         self.lemmas: list[Expr] = []
         """Of the latest plan."""
-        self.live, self._live = live, with_witnesses(live)
+        self.live, self._witnessed = live, with_witnesses(live)
         self.projected = self.projection.project(live, facts.given(domain.membership))
 
     def plan(self, allowance: Allowance) -> Plan:
@@ -184,7 +184,7 @@ class Planner:
         inside = [r.lies_within(Range(self.domain.first, self.domain.last)) for r in ranges]
         in_order = [a.precedes(b) for index, a in enumerate(ranges) for b in ranges[index + 1 :]]
         return plan.facts.given(*self.projection.lemmas, *plan.lemmas), {
-            "no dropped iteration is live": implies(all_of([in_loop, self._live]), kept),
+            "no dropped iteration is live": implies(all_of([in_loop, self._witnessed]), kept),
             "the ranges lie within the old loop": implies(entered, all_of(inside)),
             "the ranges are ordered and disjoint": implies(entered, all_of(in_order)),
         }

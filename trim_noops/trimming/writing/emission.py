@@ -29,7 +29,7 @@ from halide_ir.nodes import (
 from halide_ir.text.dialect import extent_from_max
 from halide_ir.traversal import walk
 from halide_ir.types import EXACT, INT32
-from simplify.integers.intervals import exact_operands
+from simplify.integers.intervals import constant_bounds, exact_operands
 from simplify.integers.polynomial import Polynomial
 from simplify.logic import all_of, operands_of
 from solver.lowering import NotComputable
@@ -52,6 +52,7 @@ from solver.ranges.piece import Domain
 from trim_noops.trimming.writing.hoisting import hoisted
 from trim_noops.trimming.writing.site import Limits, Site, Writer
 
+_MAX_SHARED_TERMS = 16
 _LOWEST, _HIGHEST = Polynomial.constant(INT32.lowest), Polynomial.constant(INT32.highest)
 
 Wrap = Callable[[Block], Stmt]
@@ -117,9 +118,10 @@ class Emitter:
         site = self.site(facts)
         test = site.condition(range_.guard)
         site.learn(range_.guard)
-        is_point = range_.first == range_.last and not range_.phase
         is_plain = self.loop.kind is LoopKind.SERIAL and not self.loop.device
-        if is_point := is_point and is_plain and can_splice(self.loop.body):
+        is_one_value = range_.first == range_.last and not range_.phase
+        is_point = is_one_value and is_plain and can_splice(self.loop.body)
+        if is_point:
             position = LetStmt(self.loop.name, site.int32(range_.first))
             wrap: Wrap = functools.partial(_with_let, position)
         elif range_.phase:
@@ -171,7 +173,9 @@ class Emitter:
             if not site.fits(written) or (is_main and not site.fits(written - 1)):
                 return False
             is_same = Range(first, range_.last).equals(Range(start, stop - 1))
-            return site.facts.proves(all_of([is_same, at_most(_LOWEST + is_main, stop)]))
+            may_underflow = constant_bounds(start.to_expr()).low < 0
+            no_underflow = at_most(_LOWEST + is_main, stop) if may_underflow else TRUE
+            return site.facts.proves(all_of([is_same, no_underflow]))
 
         plain: list[Callable[[Polynomial], Polynomial]] = [lambda s: end - s, lambda _: end - first]
         plain.sort(key=lambda count: count(name).to_expr().size)
@@ -287,7 +291,7 @@ def _with_shared_terms(
     ranges: Sequence[Range], site: Site, name: Callable[[str], str]
 ) -> Sequence[Range]:
     """The ranges with each root, and each costly term that they repeat, held in a let."""
-    for _ in range(16):
+    for _ in range(_MAX_SHARED_TERMS):
         terms = [term for range_ in ranges for term in _terms_of(range_)]
         uses = Counter(terms)
         for node in dict.fromkeys(node for term in terms for node in walk(term, exact_operands)):

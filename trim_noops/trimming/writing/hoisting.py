@@ -97,7 +97,7 @@ class _Hoister:
     def _can_move(self, expr: Expr) -> bool:
         if expr.size < _SMALLEST_MOVED or expr.traits or self._varying & free_variables(expr):
             return False
-        if not all(node.type.is_integer and not isinstance(node, Call) for node in walk(expr)):  # type: ignore[attr-defined]
+        if not all(map(_is_scalar_arithmetic, walk(expr))):
             return False
         is_safe = does_not_overflow(self._facts.scope.value(expr), (INT32, INT64))
         if is_proved := self._facts.proves(is_safe):
@@ -110,3 +110,9 @@ class _Hoister:
         self.lets.append(let)
         self._written.update((let, let.value))
         self._facts.passing(let)
+
+
+def _is_scalar_arithmetic(node: Node) -> bool:
+    """Only for such a node does `does_not_overflow` say all that can go wrong."""
+    is_scalar = isinstance(node, Expr) and node.type.is_integer and node.type.lanes == 1
+    return is_scalar and not isinstance(node, Call)

@@ -1,0 +1,75 @@
+"""What one look at the whole program settles, before any loop is examined."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from halide_ir.bindings import binds_buffer, free_variables
+from halide_ir.nodes import (
+    EQ,
+    Assert,
+    Block,
+    Call,
+    Cast,
+    For,
+    If,
+    IntImm,
+    LetStmt,
+    Node,
+    Purity,
+    Stmt,
+    Store,
+    Variable,
+    constant_value,
+)
+from halide_ir.traversal import inner_statements, walk
+
+_BOOL_TYPE_CODE = 65793
+
+
+def bystanders(program: Block, assumed: Iterable[str]) -> set[Stmt]:
+    """The lets and assertions outside loops that no chain of shared names ties to a loop.
+
+    Half of what Halide puts before a pipeline is such. A walk that skips them only knows less.
+    """
+
+    def outside_loops(node: Node) -> Sequence[Node]:
+        return () if type(node) is For else inner_statements(node)
+
+    todo = list(assumed)
+    ties: dict[Stmt, frozenset[str]] = {}
+    for stmt in walk(program, outside_loops):
+        if type(stmt) is For or type(stmt) is If:
+            todo += free_variables(stmt if type(stmt) is For else stmt.children[0])
+        elif type(stmt) is Assert and stmt.condition.is_pure:
+            ties[stmt] = free_variables(stmt.condition)
+        elif type(stmt) is LetStmt and stmt.is_pure and not binds_buffer(stmt):
+            is_opaque = type(stmt.value) is Call and stmt.value.purity is not Purity.PURE
+            ties[stmt] = frozenset([stmt.name, *(() if is_opaque else free_variables(stmt))])
+    mentions: dict[str, list[Stmt]] = {}
+    for stmt, names in ties.items():
+        for name in names:
+            mentions.setdefault(name, []).append(stmt)
+    while todo:
+        for stmt in mentions.pop(todo.pop(), ()):
+            todo += ties.pop(stmt, ())
+    return set(ties)
+
+
+def buffer_of_bools(check: Assert) -> str | None:
+    """The buffer whose type this asserts to be bool, so that its bytes are 0 or 1."""
+    match check.condition:
+        case EQ(Variable(_, name), IntImm(_, code)) if code == _BOOL_TYPE_CODE:
+            return name.removesuffix(".type")
+    return None
+
+
+def buffers_given_numbers(program: Block) -> set[str]:
+    """Those in which the program may store something other than 0 or 1."""
+    return {
+        stmt.buffer
+        for stmt in walk(program, inner_statements)
+        if type(stmt) is Store
+        and constant_value(stmt.value) not in (0, 1)
+        and not (type(stmt.value) is Cast and stmt.value.value.type.is_bool)
+    }
