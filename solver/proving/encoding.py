@@ -46,6 +46,12 @@ _OPERATORS = {
     And: "and", Or: "or", Not: "not", LT: "<", LE: "<=", GT: ">", GE: ">=",
     EQ: "=", NE: "distinct", Select: "ite", Add: "+", Sub: "-", Div: "div", Mod: "mod",
 }  # fmt: skip
+# Z3 is much quicker on inequalities than on `ite`, which makes it reason about equality.
+_CHOICES = {
+    Min: "(and (<= ? {0}) (<= ? {1}) (or (>= ? {0}) (>= ? {1})))",
+    Max: "(and (>= ? {0}) (>= ? {1}) (or (<= ? {0}) (<= ? {1})))",
+    Select: "(ite {0} (and (<= ? {1}) (>= ? {1})) (and (<= ? {2}) (>= ? {2})))",
+}
 
 
 @dataclass(eq=False)
@@ -95,11 +101,18 @@ class Encoder:
             return self._square_root(term)
         if (type(term) is Div or type(term) is Mod) and not Polynomial.of(term.b).value:
             return self._division(term)
-        texts = " ".join([part.text for part in parts])
-        if type(term) is Min or type(term) is Max:
-            test = "<=" if type(term) is Min else ">="
-            return self._shared(f"(ite ({test} {texts}) {texts})", sort, parts)
-        return self._shared(f"({_OPERATORS[type(term)]} {texts})", sort, parts)
+        texts = [part.text for part in parts]
+        if sort == "Int" and type(term) in _CHOICES:
+            return self._pinned(_CHOICES[type(term)].format(*texts), parts)
+        return self._shared(f"({_OPERATORS[type(term)]} {' '.join(texts)})", sort, parts)
+
+    def _pinned(self, axiom: str, parts: list[Encoded]) -> Encoded:
+        """A constant for the one value that makes the axiom true in place of `?`."""
+        if axiom not in self._texts:
+            name = self._name()
+            declaration = self._names, f"(declare-const {name} Int)"
+            self._texts[axiom] = Encoded(name, parts, declaration, [axiom.replace("?", name)])
+        return self._texts[axiom]
 
     def _name(self) -> str:
         self._names += 1

@@ -70,7 +70,7 @@ class Facts(Knowledge):
     def given_later(self, condition: Callable[[], Expr]) -> Self:
         """As `given`, for a term that is worked out only if Z3 is asked."""
         extended = self._copy()
-        extended._learn(condition)
+        extended._learn(condition, is_local=True)
         return extended
 
     def proves(self, condition: Expr, *, nonlinear: bool = False) -> bool:
@@ -134,14 +134,14 @@ class Facts(Knowledge):
         inner = self.nested()
         if isinstance(stmt, If):
             test = inner._evaluate(stmt.condition)
-            inner._learn(lambda: exact(Not(test) if branch else test))
+            inner._learn(lambda: exact(Not(test) if branch else test), is_local=True)
         elif isinstance(stmt, For):
             first, extent = inner._evaluate(stmt.min), inner._evaluate(stmt.extent)
             variable = inner.define(stmt.name, INT32)
             inner.scope.clobber(writes_of(stmt.body))  # Earlier iterations have run.
             if stmt.kind.is_concurrent:
                 inner.scope.share(writes_of(stmt.body))
-            inner._learn(lambda: _in_loop(variable, first, extent))
+            inner._learn(lambda: _in_loop(variable, first, extent), is_local=True)
         elif isinstance(stmt, Fork):
             for other in stmt.branches[:branch] + stmt.branches[branch + 1 :]:
                 inner.scope.share(writes_of(other))
@@ -187,9 +187,9 @@ class Facts(Knowledge):
         else:
             self.define(name, value.type, None if value.type.is_handle else value)
 
-    def _learn(self, condition: Callable[[], Expr]) -> None:
+    def _learn(self, condition: Callable[[], Expr], *, is_local: bool = False) -> None:
         expand = self._expand  # A fact that held on to `self` would keep Z3's memory in a cycle.
-        self._chain = Assumption(lambda: expand(condition()), self._chain)
+        self._chain = Assumption(lambda: expand(condition()), self._chain, is_local=is_local)
 
 
 def _is_size_check(check: Assert) -> bool:

@@ -18,7 +18,7 @@ from solver.proving.session import Session, Wishes
 from solver.proving.verdict import Proved, Refuted, Unknown, Verdict
 
 if TYPE_CHECKING:
-    from solver.proving.samples import Samples
+    from solver.sampling.samples import Samples
 
 DEFAULT_BUDGET = 300_000
 """Z3 resource units for one question. They count work, not time, so runs are repeatable."""
@@ -62,7 +62,7 @@ class Prover:
 
     @functools.cached_property
     def _samples(self) -> Samples:
-        from solver.proving.samples import Samples  # It imports NumPy.
+        from solver.sampling.samples import Samples  # It imports NumPy.
 
         return Samples()
 

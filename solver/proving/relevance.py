@@ -37,7 +37,9 @@ class Relevance:
         chain = None
         for fact in self._picked:
             if (chain, fact) not in self._copies:
-                self._copies[chain, fact] = Assumption(fact.condition, chain)
+                self._copies[chain, fact] = Assumption(
+                    fact.condition, chain, is_local=fact.is_local
+                )
             chain = self._copies[chain, fact]
         return chain
 

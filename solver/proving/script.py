@@ -12,12 +12,16 @@ from solver.proving.encoding import Encoded, Encoder
 class Assumption:
     """A link in a chain of facts. Chains share their beginnings, as scopes do."""
 
-    __slots__ = ("_condition", "depth", "parent")
+    __slots__ = ("_condition", "depth", "is_local", "parent")
 
-    def __init__(self, condition: Callable[[], Expr] | Expr, parent: Assumption | None) -> None:
+    def __init__(
+        self, condition: Callable[[], Expr] | Expr, parent: Assumption | None, *, is_local: bool
+    ) -> None:
         """Most facts are never needed, so working out the exact condition is put off."""
         self._condition = condition
         self.parent = parent
+        self.is_local = is_local
+        """Whether it holds only in a branch, a loop or a case, rather than from here on."""
         self.depth: int = parent.depth + 1 if parent else 0
 
     @property
