@@ -92,6 +92,11 @@ def _may_write_through_pointers(call: Call) -> bool:
 _writes = Memo(_combine_writes, _may_write)
 
 
+def is_opaque(expr: Expr) -> bool:
+    """Whether it is a call that may give something else each time."""
+    return type(expr) is Call and expr.purity is not Purity.PURE
+
+
 class Scope:
     """The lets to look through and the state of memory, as a walk of the program updates them."""
 
@@ -182,8 +187,8 @@ class Scope:
     def _value(self, node: Expr, lets: dict[str, Expr], memo: dict[Expr, Expr]) -> Recursion[Expr]:
         if not node.traits & _NEEDS_CARE:
             return fold(node, functools.partial(self._rebuilt, lets), memo=memo)
-        if type(node) is Call and node.purity is not Purity.PURE:
-            return self.fresh(node.type, node.name)
+        if is_opaque(node):
+            return self.fresh(node.type, node.name)  # type: ignore[attr-defined]
         if type(node) is Let:
             # A pointer may give a buffer's name another meaning.
             if node.value.type.is_handle and node.body.traits & Trait.LOADS:

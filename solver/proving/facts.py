@@ -29,7 +29,7 @@ from simplify.integers.exact import does_not_overflow, exact, number
 from simplify.integers.intervals import constant_bounds
 from simplify.logic import all_of
 from simplify.rewrite.knowledge import Knowledge
-from simplify.scope import Scope, writes_of
+from simplify.scope import Scope, is_opaque, writes_of
 from solver.proving.certificate import Certificate
 from solver.proving.definitions import Definitions
 from solver.proving.prover import Prover
@@ -153,7 +153,9 @@ class Facts(Knowledge):
                 self.scope.clobber(writes_of(child))
 
     def passing(self, stmt: Stmt) -> None:
-        if type(stmt) is LetStmt:
+        if type(stmt) is LetStmt and is_opaque(stmt.value):
+            self.define(stmt.name, stmt.value.type)
+        elif type(stmt) is LetStmt:
             self._bind(stmt.name, self._evaluate(stmt.value))
         elif type(stmt) is Assert:
             if not _is_size_check(stmt):

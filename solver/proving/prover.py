@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from halide_ir.nodes import Expr, Load, Variable
+from halide_ir.nodes import TRUE, And, Expr, Load, Variable
 from halide_ir.term import Term
 from simplify.integers.exact import leaves_of
-from simplify.logic import all_of, negation
+from simplify.logic import all_of, negation, operands_of
 from simplify.scope import name_of
 from solver.proving.encoding import Encoded
 from solver.proving.script import Assumption
@@ -54,6 +54,7 @@ class Prover:
         self._patience = self.budget
         """For `proves`. It halves each time that it runs out, so a hard program stays quick."""
         self._session = Session()
+        self._known: dict[Assumption | None, set[Expr]] = {}
 
     @property
     def questions(self) -> int:
@@ -70,6 +71,26 @@ class Prover:
         """Whether the goal follows. If need be, `nonlinear` multiplies out for real."""
         if self._samples.refute(facts, goal):
             return False
+        open_parts = self._not_yet_known(facts, operands_of(And, goal))
+        if open_parts and not self._z3_proves(facts, all_of(open_parts), nonlinear):
+            return False
+        self._known_at(facts).update(open_parts)
+        return True
+
+    def _known_at(self, link: Assumption | None) -> set[Expr]:
+        """The conjuncts of a fact, and those proved from the chain that ends in it."""
+        if link not in self._known:
+            self._known[link] = set(operands_of(And, link.condition if link else TRUE))
+        return self._known[link]
+
+    def _not_yet_known(self, facts: Assumption | None, parts: list[Expr]) -> list[Expr]:
+        unknown = set(parts)
+        while facts and unknown:
+            unknown = unknown - self._known_at(facts)
+            facts = facts.parent
+        return [part for part in parts if part in unknown]
+
+    def _z3_proves(self, facts: Assumption | None, goal: Expr, nonlinear: bool) -> bool:
         session = self._session
         with session.posing(facts, goal) as terms:
             answer = session.check(self._patience)

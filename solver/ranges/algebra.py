@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from halide_ir.bindings import free_variables
 from halide_ir.nodes import (
@@ -203,15 +203,16 @@ def either(condition: Expr, if_true: Polynomial, if_false: Polynomial) -> Polyno
 
 
 def replaced(term: Expr, old: Expr, new: Expr) -> Expr:
-    """Does not look inside leaves."""
+    return substituted(term, {old: new})
 
-    def operands(node: Expr) -> Sequence[Node]:
-        return () if node is old else exact_operands(node)
 
-    def combine(node: Expr, parts: list[Expr]) -> Expr:
-        return new if node is old else node.with_children(parts) if parts else node
+def substituted(term: Expr, values: dict[Node, Expr]) -> Expr:
+    """Does not look inside leaves. Adds each subterm's result to `values`, for later calls."""
+    return fold(term, _rebuilt, exact_operands, values)
 
-    return fold(term, combine, operands)
+
+def _rebuilt(node: Expr, parts: list[Expr]) -> Expr:
+    return node.with_children(parts) if parts else node
 
 
 def _negated_leaf(leaf: Expr) -> Expr:

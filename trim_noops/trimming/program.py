@@ -10,6 +10,8 @@ from halide_ir.nodes import Block, For, Module, Stmt, Trait
 from halide_ir.traversal import run
 from simplify.programs import map_blocks
 from trim_noops.trace import LoopRecord, Trace
+from trim_noops.trimming.analysis.policy import is_worth_a_look
+from trim_noops.trimming.analysis.survey import work_of_loops
 from trim_noops.trimming.assumptions import Assumptions
 from trim_noops.trimming.explaining.recorder import Recorder, TraceRecorder
 from trim_noops.trimming.explaining.suggestions import add_suggestions
@@ -23,7 +25,7 @@ Program = TypeVar("Program", bound=Stmt | Module)
 @collector_paused()
 def trim_program(program: Program, options: Options, trace: Trace | None = None) -> Program:
     if trace is None:
-        return _trim(program, options, Recorder())
+        return _trim(program, options, Recorder(), skips_plain=True)
     if not isinstance(trace, Trace):
         raise TypeError(f"trace takes a Trace to fill in, as in trace=Trace(), not {trace!r}")
 
@@ -48,8 +50,14 @@ def trim_program(program: Program, options: Options, trace: Trace | None = None)
     return result
 
 
-def _trim(program: Program, options: Options, recorder: Recorder) -> Program:
+def _trim(
+    program: Program, options: Options, recorder: Recorder, *, skips_plain: bool = False
+) -> Program:
     assumptions = Assumptions(options.assume, program)
+    if skips_plain and isinstance(program, Stmt | Module):
+        works = work_of_loops(program, drop_prints=options.drop_prints)
+        if not any(is_worth_a_look(work, options) for work in works):
+            return program
     loops_before = 0
 
     def trim(block: Block) -> Block:

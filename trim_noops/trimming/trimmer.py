@@ -45,7 +45,7 @@ from solver.ranges.projection import domain_of
 from trim_noops.trace import Outcome
 from trim_noops.trimming.analysis.liveness import Liveness, Work
 from trim_noops.trimming.analysis.planning import Allowance, Plan, Planner, is_whole
-from trim_noops.trimming.analysis.policy import Policy
+from trim_noops.trimming.analysis.policy import Policy, is_worth_a_look
 from trim_noops.trimming.explaining import causes
 from trim_noops.trimming.explaining.recorder import Recorder
 from trim_noops.trimming.options import Options
@@ -103,7 +103,9 @@ class Trimmer(StatementRewriter[Place]):
         return fold_statement(new) if knowledge.is_deciding or new is not old else new
 
     def _liveness(self, place: Place) -> Liveness:
-        return Liveness(self._options.drop_prints, place.bool_buffers, self._options.dialect)
+        return Liveness(
+            self._options.drop_prints, place.bool_buffers.__contains__, self._options.dialect
+        )
 
     def _loop(self, loop: For, place: Place) -> Recursion[Block]:
         self._recorder.enter(loop, place)
@@ -126,7 +128,7 @@ class Trimmer(StatementRewriter[Place]):
             self._recorder.note_effects(self._options.drop_prints)
         elif cause := causes.of_loop_kind(loop, place):
             self._recorder.note(cause)
-        elif not self._policy.is_worth_a_look(work):
+        elif not is_worth_a_look(work, self._options):
             self._recorder.note(causes.of_unguarded(loop))
         else:
             domain = domain_of(variable, *map(place.scope.value, (steady.min, steady.extent)))

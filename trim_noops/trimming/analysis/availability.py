@@ -6,7 +6,6 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from halide_ir.bindings import free_variables
 from halide_ir.nodes import (
     TRUE,
     Call,
@@ -23,7 +22,7 @@ from simplify.integers.polynomial import Polynomial
 from simplify.logic import all_of, any_of, implies
 from simplify.scope import Scope
 from solver.lowering import Lowering
-from solver.ranges.algebra import replaced
+from solver.ranges.algebra import substituted
 from solver.ranges.piece import Domain
 from trim_noops.trimming.analysis.liveness import Evaluation, Liveness
 
@@ -48,7 +47,9 @@ class FirstIteration:
     def __init__(
         self, liveness: Liveness, live: Expr, loop: For, domain: Domain, scope: Scope
     ) -> None:
-        self._liveness, self._domain, self._scope = liveness, domain, scope
+        self._liveness, self._domain = liveness, domain
+        self._can_express = functools.cache(scope.can_express)
+        self._substitutions: dict[Polynomial, dict[Node, Expr]] = {}
         self._bounds = [scope.value(loop.min), scope.value(loop.extent)]
         self._wanted = set(walk(live))
 
@@ -71,15 +72,13 @@ class FirstIteration:
 
     def _at(self, entry: Entry, condition: Expr) -> Expr | None:
         """The condition in the entry's iteration, unless it depends on more than we can tell."""
-        for variable, first, _ in reversed(self._liveness.inner_loops):
-            if variable.name in free_variables(condition):
-                condition = replaced(condition, Cast(EXACT, variable), exact(first))
-        condition = replaced(condition, self._domain.variable.to_expr(), entry.position.to_expr())
-        return (
-            condition
-            if all(self._scope.can_express(leaf) for leaf in leaves_of(condition))
-            else None
-        )
+        if entry.position not in self._substitutions:
+            values: dict[Node, Expr] = {self._domain.variable.to_expr(): entry.position.to_expr()}
+            for variable, first, _ in self._liveness.inner_loops:
+                values[Cast(EXACT, variable)] = substituted(exact(first), values)
+            self._substitutions[entry.position] = values
+        condition = substituted(condition, self._substitutions[entry.position])
+        return condition if all(map(self._can_express, leaves_of(condition))) else None
 
     def no_overflow(self, entry: Entry) -> Expr:
         facts = []

@@ -7,7 +7,7 @@ if each part does nothing *in the state before the first*, and one condition on 
 from __future__ import annotations
 
 import enum
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -90,7 +90,8 @@ class Liveness:
     """Derives one live condition, in values of the scope that it is given."""
 
     drop_prints: bool = False
-    bool_buffers: Collection[str] = ()
+    holds_bools: Callable[[str], bool] = lambda _: False
+    """Whether a buffer's bytes are all 0 or 1."""
     dialect: str = "21"
     varying: set[str] = field(default_factory=set)
     """The symbols of the loops in question."""
@@ -143,7 +144,8 @@ class Liveness:
             case Store():
                 return self._store(stmt, scope, path)
             case LetStmt(name, value):
-                self._loaded_by_lets |= free_buffers(value)
+                if value.traits & Trait.LOADS:
+                    self._loaded_by_lets |= free_buffers(value)
                 scope.look_through(name, self._evaluate(value, scope, path))
                 return _NEVER
             case Allocate(name, custom_delete=""):
@@ -194,9 +196,7 @@ class Liveness:
 
     def _store(self, store: Store, scope: Scope, path: Expr) -> Live:
         of_type = store.value.type
-        reads_itself = (
-            store.buffer in free_buffers(store.value) or store.buffer in self._loaded_by_lets
-        )
+        reads_itself = store.buffer in self._loaded_by_lets or _loads(store.value, store.buffer)
         may_be_same = reads_itself and not of_type.is_handle
         if store.predicate is None and not may_be_same:
             return _ALWAYS
@@ -208,7 +208,7 @@ class Liveness:
             target = lane_of(scope.value(Load(of_type, store.buffer, store.index)), lane)
             value = lane_of(self._evaluate(store.value, scope, path), lane)
             if isinstance(target, Load):
-                same = unchanged_when(target, value, holds_bools=store.buffer in self.bool_buffers)
+                same = unchanged_when(target, value, holds_bools=self.holds_bools(store.buffer))
                 live = all_of([live, negation(same)])
         if lane.name in free_variables(live):
             return Live(exists(lane, _ZERO, IntImm(INT32, of_type.lanes), live))
@@ -231,6 +231,11 @@ def _has_effect(expr: Expr, scope: Scope, may_skip_prints: bool) -> Recursion[Ex
     if isinstance(expr, Call) and expr.name == "if_then_else" and expr.args[0].type.lanes == 1:
         return any_of([parts[0], choose(scope.value(expr.args[0]), parts[1], any_of(parts[2:]))])
     return any_of(parts)
+
+
+def _loads(value: Expr, buffer: str) -> bool:
+    nodes = walk(value, lambda node: [part for part in node.children if part.traits & Trait.LOADS])
+    return any(type(node) is Load and node.buffer == buffer for node in nodes)
 
 
 def _may_not_finish(stmt: Stmt) -> bool:

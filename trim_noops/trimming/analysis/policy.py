@@ -13,15 +13,18 @@ SHORT_LOOP = 8
 _LEAST_ROOM = 600
 
 
+def is_worth_a_look(work: Work, options: Options) -> bool:
+    """Where Halide has been, a nest with no guard can lose only a few empty inner loops."""
+    if work is Work.UNLESS_LOOPS_ARE_EMPTY:
+        return options.exact or not options.follows_halide
+    return work is Work.GUARDED
+
+
 class Policy:
     def __init__(self, program: Block, options: Options) -> None:
-        self.exact, self._follows_halide = options.exact, options.follows_halide
+        self.exact = options.exact
         self.room = max(program.size, _LEAST_ROOM)
         """How many more nodes copies of bodies may add."""
-
-    def is_worth_a_look(self, work: Work) -> bool:
-        """Where Halide has been, a nest with no guard can lose only a few empty inner loops."""
-        return self.exact or work is Work.GUARDED or not self._follows_halide
 
     def is_too_short(self, loop: For) -> bool:
         """A compiler unrolls such a loop, and a root or a division costs more than it saves."""

@@ -2,29 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from halide_ir.bindings import binds_buffer, free_variables
 from halide_ir.nodes import (
     EQ,
     Assert,
     Block,
-    Call,
     Cast,
     For,
     If,
     IntImm,
     LetStmt,
     Node,
-    Purity,
     Stmt,
     Store,
     Variable,
     constant_value,
 )
 from halide_ir.traversal import inner_statements, walk
+from halide_ir.types import INT32
+from simplify.scope import Scope, is_opaque
+from trim_noops.trimming.analysis.liveness import Liveness, Work
 
 _BOOL_TYPE_CODE = 65793
+
+
+def work_of_loops(program: Node, *, drop_prints: bool) -> Iterator[Work]:
+    """How plain it is that each loop works, going by no facts. Far cheaper than the full walk."""
+    scope = Scope()
+    for stmt in walk(program, inner_statements):
+        if type(stmt) is LetStmt:
+            is_open = stmt.value.type.lanes > 1 or not stmt.value.children
+            itself = Variable(stmt.value.type, stmt.name)
+            scope.look_through(stmt.name, scope.value(stmt.value) if is_open else itself)
+        elif type(stmt) is For:
+            scope.look_through(stmt.name, Variable(INT32, stmt.name))
+            liveness = Liveness(drop_prints, holds_bools=lambda _: True, varying={stmt.name})
+            yield liveness.derive(stmt.body, scope).work
 
 
 def bystanders(program: Block, assumed: Iterable[str]) -> set[Stmt]:
@@ -44,8 +59,8 @@ def bystanders(program: Block, assumed: Iterable[str]) -> set[Stmt]:
         elif type(stmt) is Assert and stmt.condition.is_pure:
             ties[stmt] = free_variables(stmt.condition)
         elif type(stmt) is LetStmt and stmt.is_pure and not binds_buffer(stmt):
-            is_opaque = type(stmt.value) is Call and stmt.value.purity is not Purity.PURE
-            ties[stmt] = frozenset([stmt.name, *(() if is_opaque else free_variables(stmt))])
+            used = () if is_opaque(stmt.value) else free_variables(stmt)
+            ties[stmt] = frozenset([stmt.name, *used])
     mentions: dict[str, list[Stmt]] = {}
     for stmt, names in ties.items():
         for name in names:
