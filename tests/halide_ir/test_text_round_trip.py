@@ -195,6 +195,7 @@ def test_impure_min_is_evaluated_once():
     [
         "let x.min_once = 3; for (x, x.min_once, 5) { 0 }",
         "let true = 2; f(1_u8, (uint1)1)",
+        "allocate a[uint8] in GPUShared; a[0] = 1.5; lerp(a[t], 1.5, a[0]); a[0] = a[0]",
         "let p = a[0]; a[1] = (void *)g(p[1])",
         "allocate a[uint8] in GPUShared; a[0] = 0.5; f(a[0], a[1] + 1)",
     ],

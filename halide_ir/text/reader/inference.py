@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from halide_ir.nodes import Expr, Node
 from halide_ir.text.reader.tokens import Site, Tokens
-from halide_ir.types import OPAQUE, IRTypeError, Type
+from halide_ir.types import INT32, OPAQUE, IRTypeError, Type
 
 
 class Unknown:
@@ -64,6 +64,12 @@ def resolve(element: Element) -> Element:
     while isinstance(element, Unknown) and element.same_as:
         element.same_as, element = root, element.same_as
     return root
+
+
+def is_open(element: Element) -> bool:
+    """Whether it may still be any type, and not only a float."""
+    element = resolve(element)
+    return isinstance(element, Unknown) and element.may_be(INT32)
 
 
 def likeliest(element: Element) -> Element:

@@ -12,6 +12,7 @@ from halide_ir.text.reader.inference import (
     Term,
     Unknown,
     element_of,
+    is_open,
     likeliest,
     resolve,
     settle,
@@ -133,10 +134,12 @@ class Scope:
     def settle_reads(self) -> list[str]:
         """Decide the reads that context left open. Returns the buffers that stay opaque."""
         opaque: dict[str, None] = {}
+        # What is read from a buffer and stored back tells nothing new about what the buffer holds.
+        copies = {(name, resolve(read)) for name, read, _ in self._reads if is_open(read)}
         for name, element, storage in self._reads:
             if storage and storage.stored is not None:
-                held = dict.fromkeys(map(resolve, storage.stored))
-                held.pop(resolve(element), None)
+                found = dict.fromkeys(map(resolve, storage.stored))
+                held = [stored for stored in found if (name, stored) not in copies]
                 if len({likeliest(stored) for stored in held}) == 1:
                     for stored in held:
                         unify(element, stored)
