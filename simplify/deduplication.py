@@ -24,7 +24,7 @@ from halide_ir.nodes import (
     Stmt,
     Variable,
 )
-from halide_ir.traversal import fold, walk
+from halide_ir.traversal import fold, inner_statements, walk
 from halide_ir.types import OPAQUE, IRTypeError, Kind, Type
 from simplify.cse.equivalences import commutes
 from simplify.programs import not_a
@@ -151,7 +151,7 @@ def _statements(block: Block) -> Iterator[Stmt]:
     stack: list[Node] = [block]
     while stack:
         node = stack.pop()
-        stack += [child for child in reversed(node.children) if isinstance(child, Stmt)]
+        stack += reversed(inner_statements(node))
         if isinstance(node, Stmt) and not isinstance(node, Block):
             yield node
 

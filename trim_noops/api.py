@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from halide_ir.bindings import unshadow
 from halide_ir.nodes import Block, Expr, Stmt
 from solver.proving.facts import Facts
-from solver.queries import sufficient_for_not
+from solver.queries.conditions import sufficient_for_not
 from trim_noops.trace import Trace
 from trim_noops.trimming.analysis.liveness import Liveness
 from trim_noops.trimming.options import Options, as_tuple

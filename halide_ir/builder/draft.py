@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from halide_ir.nodes import Block, If, Stmt
 from halide_ir.term import origins_of
-from halide_ir.text.reader.tokens import is_word
+from halide_ir.text.reader.tokens import is_name
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ class Frame:
 
 
 def checked_name(name: str) -> str:
-    if not isinstance(name, str) or not is_word(name) or name.lstrip(".")[:1] in "0123456789":
+    if not isinstance(name, str) or not is_name(name) or name.lstrip(".")[:1] in "0123456789":
         raise ValueError(
             f"{name!r} is no name: use letters, digits, _ . and $, with no digit first"
         )

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from halide_ir.bindings import marked, unmarked
+from halide_ir.bindings import fresh_marks, marked, unmarked
 from halide_ir.nodes import Block, Expr, Let, LetStmt, Node, Stmt, Variable
 from halide_ir.traversal import Recursion, run, walk
 from simplify.cse.availability import Computation, Region
@@ -20,7 +20,7 @@ def emit(plan: Region, source: Node) -> Any:
 class _Emitter:
     def __init__(self, source: Node) -> None:
         self._names = _unused_names(source)
-        self._serials = itertools.count(1 << 32)  # Clear of those that `unshadow` gives out.
+        self._serials = fresh_marks()
         self._variables: dict[Computation | Region, Variable] = {}
 
     def region(self, region: Region) -> Recursion[Node]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from halide_ir.nodes import Expr
-from solver.proving.encoding import Encoded
+from solver.proving.chain import Assumption
 from solver.proving.prover import Prover
-from solver.proving.script import Assumption, Script
+from solver.smt.encoding import Encoded
+from solver.smt.script import Script
 
 _HEADER = """\
 ; trim-noops certificate, version 1

@@ -31,12 +31,12 @@ from simplify.logic import all_of
 from simplify.rewrite.knowledge import Knowledge
 from simplify.scope import Scope, is_opaque, writes_of
 from solver.proving.certificate import Certificate
+from solver.proving.chain import Assumption
 from solver.proving.definitions import Definitions
 from solver.proving.prover import Prover
 from solver.proving.relevance import Relevance
-from solver.proving.script import Assumption
-from solver.proving.session import Wishes
 from solver.proving.verdict import Proved, Verdict
+from solver.smt.session import Wishes
 
 _MAX_DECIDED_SIZE = 600
 

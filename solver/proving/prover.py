@@ -12,10 +12,10 @@ from halide_ir.term import Term
 from simplify.integers.exact import leaves_of
 from simplify.logic import all_of, negation, operands_of
 from simplify.scope import name_of
-from solver.proving.encoding import Encoded
-from solver.proving.script import Assumption
-from solver.proving.session import Session, Wishes
+from solver.proving.chain import Assumption
 from solver.proving.verdict import Proved, Refuted, Unknown, Verdict
+from solver.smt.encoding import Encoded
+from solver.smt.session import Session, Wishes
 
 if TYPE_CHECKING:
     from solver.sampling.samples import Samples

@@ -169,9 +169,8 @@ def weakened(condition: Expr, keeps: Callable[[Expr], bool]) -> Expr:
 
 def _terms_of(piece: Piece) -> list[Expr]:
     bounds = piece.lowers + piece.uppers
-    values = [
-        value - value.offset for value, _ in bounds
-    ]  # A constant can be added after clamping.
+    # A constant can be added after clamping.
+    values = [value - value.offset for value, _ in bounds]
     if piece.phase:
         values += [piece.phase.modulus, piece.phase.offset, piece.phase.count]
     return [

@@ -23,7 +23,7 @@ def test_cvc5_accepts_the_corpus(example):
 
 
 def test_each_kind_of_obligation_is_there_and_names_its_loop():
-    text = certificate_of(parse("for (x, 0, 99) {\n if (x < a || b < x) {\n f[x] = 1\n }\n}"))
+    text = certificate_of(parse("for (x, m, n) {\n if (x < a || b < x) {\n f[x] = 1\n }\n}"))
     assert {label for label, _ in recheck(text)} == {
         "x: no dropped iteration is live [linear]",
         "x: the ranges lie within the old loop [linear]",
@@ -56,3 +56,7 @@ def test_a_bound_that_is_written_off_by_one_is_sat(monkeypatch):
         Lowering, "number", lambda *a: Add(n, IntImm(INT32, 1)) if (n := number(*a)).children else n
     )
     assert failed(NEST) == ["x: a new bound is right and does not overflow [linear]"]
+
+
+def test_a_later_store_takes_no_fact_from_an_earlier_obligation():
+    assert not failed(parse("for (x, 0, 64) {\n if (x < g[0] + k) {\n f[x] = 1\n }\n}\ng[0] = 1"))

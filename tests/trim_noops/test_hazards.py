@@ -5,7 +5,21 @@
 import numpy as np
 import pytest
 
-from halide_ir import For, free_variables, interpret, parse, parse_expr, walk
+from halide_ir import (
+    Bool,
+    Call,
+    For,
+    If,
+    Purity,
+    Term,
+    free_variables,
+    interpret,
+    parse,
+    parse_expr,
+    to_text,
+    transform,
+    walk,
+)
 from solver import (
     Interval,
     and_condition_over_domain,
@@ -32,6 +46,8 @@ HAZARDS = {
     "a write inside an expression": ("for (x, 0, 9) {;if (x < m) {;f[x] = (let a = g[0] in return_second(prefetch_rows((void *)g), select(a == g[0], 1, 2)));};}", {"m": 2}),
     "an extern with a familiar prefix": (f"for (x, 0, 9) {{;if (x < g[0]) {{;prefetch_rows((void *)g);{COUNT};}};}}", {}),
     "a loop that ends at the top of int32": (f"for (x, 2147483638, min(w, 10)) {{;if (0 < k) {{;{COUNT};}};}}", {"w": 2**31 - 1, "k": 1}),
+    "vector arithmetic in an invariant bound": (f"for (y, 0, h) {{;if (g[y] == 1) {{;for (x, 0, 64) {{;if (x < (int32)vector_reduce_max(x4(n)*x4(m))) {{;{COUNT};}};}};}};}}", {"h": 0, "n": -2, "m": -(2**30)}),
+    "a name that another scope has a use for": (f"if (0 < k) {{;let t = k*2;f[0] = t;}};for (y, 0, 2) {{;let t = k*2;for (x, 0, 9) {{;if (x < t) {{;{COUNT};}};}};}}", {"k": 2}),
     "a parity as a mask": ("for (x, 0, n) {;f[0] = f[0] + g[0]*((x + k) % 2);}", {"n": 9, "k": 3}),
 }  # fmt: skip
 
@@ -86,3 +102,37 @@ def test_an_interval_does_not_take_a_load_out_of_its_guard():
 def test_a_main_dialect_loop_may_end_at_the_top_of_int32():
     loop = parse("for (x, first, 2147483647) {\nvisit(x)\n}", dialect="main")
     assert len(interpret(loop, {}, {"first": 2**31 - 3}).calls) == 3
+
+
+def test_a_buffer_holds_bools_only_after_the_assertion_of_its_type():
+    loop = "for (x, 0, 8) {\nh[x] = uint8(uint1((uint8)h[x]) || x < n)\n}\n"
+    check = "assert((uint32)h.type == (uint32)65793, 1)\n"
+    assert "min(n, 8)" in str(trim_no_ops(parse(check + loop)))
+    for text in (loop + check, f"if (c == 1) {{\n{check}}}\n{loop}"):
+        assert "min(n, 8)" not in str(trim_no_ops(parse(text)))
+
+
+def test_the_main_dialect_does_not_evaluate_an_inner_extent():
+    text = "for (y, 0, 63) {\nfor (x, a, b) {\nif (y <= x - a) {\nf[y] = 1\n}\n}\n}"
+    after = trim_no_ops(parse(text, dialect="main"), dialect="main")
+    assert "int64(b) - int64(a)" in to_text(after, "main").splitlines()[0]
+
+
+def test_an_extern_may_have_the_name_of_a_quantifier():
+    def with_extern(node):
+        call = Call(Bool(), "exists", (parse_expr("x"),), Purity.PURE)
+        return node.replace(condition=call) if isinstance(node, If) else node
+
+    before = transform(parse("for (x, 0, n) {\nif (x < k) {\nf[x] = 1\n}\n}"), with_extern)
+    assert trim_no_ops(before) is before
+
+
+def test_an_assumption_needs_names_of_one_type():
+    loop = "for (x, 0, 8) {{\nlet t = {}\nif (x < int32(t)) {{\nf[x] = 1\n}}\n}}\n"
+    with pytest.raises(ValueError, match="has a t of type uint8"):
+        trim_no_ops(parse(loop.format("(uint8)g[0]") + loop.format("h[0]")), assume="t < 3")
+
+
+def test_an_assumption_may_be_a_term():
+    before = parse("for (x, 0, n) {\nif (x < k) {\nf[x] = 1\n}\n}")
+    assert trim_no_ops(before, assume=Term(parse_expr("k")) <= 0) is parse("0")

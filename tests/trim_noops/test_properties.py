@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 from halide_ir import UndefinedBehaviour, parse, to_text
@@ -30,6 +30,7 @@ def test_trimming_preserves_behaviour(mode):
     @settings(max_examples=max(round(settings().max_examples * weight), 8))
     @given(nests(max_depth=depth), st.data())
     def check(nest, data):
+        note(str(nest))
         after = parse(to_text(trim_no_ops(nest, **options), dialect), dialect=dialect)
         # Reading that dialect works an extent out of the two ends, which can overflow by itself.
         before = parse(to_text(nest, dialect), dialect=dialect)

@@ -250,3 +250,16 @@ def test_bad_arguments_are_named(arguments, message):
 )
 def test_no_op_condition(text, condition):
     assert can_prove(parse_expr(f"({no_op_condition(program(text))}) == ({condition})"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "let z = 0;for (x, 0, n) {;f[x] = f[x] + z;}",
+        "let y = 0;let z = y;for (x, 0, n) {;f[x] = f[x] + z;}",
+        "let v = x4(0);for (x, 0, n) {;f[ramp(x, 1, 4)] = f[ramp(x, 1, 4)] + v;}",
+        "for (y, 0, n) {;g[y] = 1;for (x, 0, n) {;let t = f[x];f[x] = t;};}",
+    ],
+)
+def test_the_first_look_does_not_take_an_idle_loop_for_a_plain_one(text):
+    assert "f[" not in str(trim_no_ops(parse(text.replace(";", "\n"))))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from halide_ir import Block, Expr, Float, For, Int, LoopKind, Node, Type, UInt, constant, walk
+from halide_ir import Block, Expr, Float, For, Int, LoopKind, Type, UInt, constant, walk
 from halide_ir.bindings import free_buffers, free_variables
-from halide_ir.nodes import Trait
+from halide_ir.traversal import parts_with_loops
 from trim_noops.halide_plugin.records import BridgeError
 
 _WIDE = (Float(64), Int(64), UInt(64))
@@ -31,10 +31,7 @@ def check_replacement(before: Block, after: Block) -> None:
 
 
 def _loops(program: Block) -> list[For]:
-    def holding_loops(node: Node) -> list[Node]:
-        return [child for child in node.children if child.traits & Trait.LOOPS]
-
-    return [node for node in walk(program, holding_loops) if isinstance(node, For)]
+    return [node for node in walk(program, parts_with_loops) if isinstance(node, For)]
 
 
 def _optional_types(loops: list[For]) -> list[tuple[str, Type]]:

@@ -43,7 +43,7 @@ from halide_ir.nodes import (
     Stmt,
     Store,
 )
-from halide_ir.traversal import Recursion, fold, run, walk
+from halide_ir.traversal import Recursion, fold, inner_statements, run, walk
 from halide_ir.types import INT32, Handle
 
 _TASK_SIZE = 1000
@@ -185,7 +185,7 @@ class Statements:
 
     def _note_unsettled_test(self, stmt: If, condition: Value) -> None:
         """A test that reads what its branches store to might have led to that store."""
-        stored_to = fold(stmt, _stored_to, _inner_statements, self._stores) & condition.reads
+        stored_to = fold(stmt, _stored_to, inner_statements, self._stores) & condition.reads
 
         def note_work(registers: Registers) -> None:
             if idle.may_go_either_way(condition, 0, stored_to, registers):
@@ -287,10 +287,6 @@ class Statements:
             raise InterpreterError(f"{stmt.buffer} is freed, but it is not an allocation")
         if self._owned[pointer]:
             self._emit.code.append(lambda registers: memory.free(registers[pointer.slot]), stmt)
-
-
-def _inner_statements(node: Node) -> list[Node]:
-    return [child for child in node.children if isinstance(child, Stmt)]
 
 
 def _stored_to(node: Node, inner: list[frozenset[str]]) -> frozenset[str]:

@@ -27,7 +27,7 @@ from trim_noops.views.notation import readable
 
 _MAX_QUOTED = 100
 _USE_EXACT = "--exact makes the cut"
-_ASSUME_RANGES = "--assume limits for the names in it"
+ASSUME_RANGES = "--assume limits for the names in it"
 _WRAPPING_PERIODS = (2**8, 2**16, 2**32, 2**64)
 _BOOKKEEPING = ("_halide_buffer_", "make_struct", "alloca", "size_of_", "load_typed_struct_member")
 _RELAXED: dict[str, type[ir.Binary]] = {
@@ -95,9 +95,9 @@ def of_unsolved(part: Unsolved, loop: For, domain: Domain, place: Place, *, pays
             return Cause(Reason.UNSAFE_BOUND, message, leaf, "name it in a let before the loop")
     if not place.has_int64(loop):
         message = f"a bound from {text} needs int64 in device code"
-        return Cause(Reason.GPU, message, test, _ASSUME_RANGES)
+        return Cause(Reason.GPU, message, test, ASSUME_RANGES)
     message = f"a bound from {text} may overflow int64"
-    return Cause(Reason.UNSAFE_BOUND, message, test, _ASSUME_RANGES)
+    return Cause(Reason.UNSAFE_BOUND, message, test, ASSUME_RANGES)
 
 
 def _of_leaves(test: Expr, loop: For, domain: Domain) -> Cause | None:
@@ -138,7 +138,7 @@ def _of_wrapping(test: Expr) -> Cause | None:
     for node in walk(test, exact_operands):
         if isinstance(node, ir.Mod) and (period := ir.constant_value(node.b)) in _WRAPPING_PERIODS:
             message = f"{quoted(node.a)} may wrap round in {int(period).bit_length() - 1} bits"
-            advice = f"compute it in int32, or {_ASSUME_RANGES}"
+            advice = f"compute it in int32, or {ASSUME_RANGES}"
             return Cause(Reason.MAY_WRAP, message, node.a, advice)
     return None
 
@@ -210,7 +210,7 @@ def of_bound(error: NotComputable, loop: For) -> Cause:
         advice = "split the loop, and trim the outer one"
         return Cause(Reason.LOOP_KIND, message, error.term, advice)
     message = f"the bound {quoted(error.term)} may overflow"
-    return Cause(Reason.UNSAFE_BOUND, message, error.term, _ASSUME_RANGES)
+    return Cause(Reason.UNSAFE_BOUND, message, error.term, ASSUME_RANGES)
 
 
 def of_effects(loop: For, *, drop_prints: bool) -> Iterator[Cause]:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from halide_ir.bindings import free_variables, unmarked
-from halide_ir.nodes import EMPTY, TRUE, Block, Expr, For, Node, Trait
+from halide_ir.nodes import EMPTY, TRUE, Block, Expr, For, Node
+from halide_ir.traversal import parts_with_loops
 from simplify.integers.polynomial import Polynomial
 from simplify.logic import negation
 from solver.proving.prover import Prover
@@ -197,5 +198,5 @@ def _loops_in_order(program: Node) -> Iterator[tuple[For, int]]:
         node, depth = todo.pop()
         if isinstance(node, For):
             yield node, depth
-        inner = [child for child in reversed(node.children) if child.traits & Trait.LOOPS]
+        inner = reversed(parts_with_loops(node))
         todo += [(child, depth + isinstance(node, For)) for child in inner]

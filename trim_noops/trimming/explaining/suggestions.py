@@ -10,7 +10,8 @@ from halide_ir.nodes import Expr, Variable
 from halide_ir.types import INT32
 from simplify.integers.exact import exact, leaves_of
 from simplify.scope import name_of
-from trim_noops.trace import LoopRecord, Outcome, Suggestion
+from trim_noops.trace import CHANGED, LoopRecord, Outcome, Suggestion
+from trim_noops.trimming.explaining.causes import ASSUME_RANGES
 from trim_noops.trimming.explaining.recorder import TraceRecorder
 
 _MAX_TRIES = 4
@@ -48,7 +49,7 @@ def _candidates(recorder: TraceRecorder) -> Iterator[tuple[LoopRecord, str]]:
             yield from ((record, f"{name} > 0") for name in names_in(value.to_expr()))
     for record in recorder.records:
         for cause in record.causes:
-            if "--assume" in cause.advice and isinstance(cause.culprit, Expr):
+            if ASSUME_RANGES in cause.advice and isinstance(cause.culprit, Expr):
                 terms = cause.culprit, exact(record.before.min), exact(record.before.extent)
                 names = dict.fromkeys(name for term in terms for name in names_in(term))
                 for limit in (_MODEST, 16) if names else ():
@@ -56,7 +57,7 @@ def _candidates(recorder: TraceRecorder) -> Iterator[tuple[LoopRecord, str]]:
 
 
 def _gain(old: LoopRecord, new: LoopRecord) -> str | None:
-    if new.outcome in (Outcome.TRIMMED, Outcome.REMOVED) and len(new.causes) < len(old.causes):
+    if new.outcome in CHANGED and len(new.causes) < len(old.causes):
         return "allows a cut" if old.outcome is Outcome.KEPT else "allows a closer cut"
     is_simpler = old.outcome is Outcome.TRIMMED and new.after.size < old.after.size
     return "gives simpler bounds" if is_simpler else None

@@ -61,8 +61,12 @@ def find_chunks(unsolved: Sequence[Unsolved], domain: Domain, scope: Scope) -> C
     return None
 
 
-def in_chunks(emitter: Emitter, chunks: Chunks, facts: Facts, inside: Scope) -> tuple[Expr, Block]:
-    """A test that the size is positive, and a nest that then runs the same iterations in order."""
+def in_chunks(
+    emitter: Emitter, chunks: Chunks, facts: Facts, inside: Scope
+) -> tuple[Expr, Block, str]:
+    """A test that the size is positive, a nest that then runs the same iterations in order, and
+    the name of its inner loop.
+    """
     loop, domain = emitter.loop, emitter.domain
     size = chunks.size
     low, high = (
@@ -92,10 +96,9 @@ def in_chunks(emitter: Emitter, chunks: Chunks, facts: Facts, inside: Scope) -> 
         (names[0], loop.kind, outer, facts),
     ):
         whole = tightened(Range(level.first, level.last), known)
-        body = emitter.for_loop(loop.replace(name=name, kind=kind), level).emit([], [whole], known)(
-            [body]
-        )
-    return test, body
+        level_emitter = emitter.for_loop(loop.replace(name=name, kind=kind), level)
+        body = level_emitter.emit([], [whole], known)([body])
+    return test, body, names[1]
 
 
 def _with_chunk_names(

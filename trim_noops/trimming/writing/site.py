@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from halide_ir.bindings import marked, unmarked
+from halide_ir.bindings import fresh_marks, marked, unmarked
 from halide_ir.nodes import EQ, Add, Cast, Expr, IntImm, LetStmt, Node, Stmt, Sub, Variable
 from halide_ir.types import EXACT, INT32, INT64
 from simplify.integers.exact import does_not_overflow, exact, fits
@@ -24,7 +23,7 @@ class Writer:
         self.dialect, self.is_final = dialect, is_final
         self.written: set[Node] = set()
         """The expressions and lets that the pass made."""
-        self._serials = itertools.count(1 << 32)  # Clear of those that `unshadow` gives out.
+        self._serials = fresh_marks()
 
     def name(self, owner: str, role: str) -> str:
         return marked(f"{unmarked(owner)}.{role}", next(self._serials))

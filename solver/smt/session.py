@@ -9,7 +9,7 @@ from typing import Any
 
 from halide_ir.nodes import TRUE, Expr
 from simplify.logic import all_of
-from solver.proving.script import Script
+from solver.smt.script import Script
 
 Wishes = Sequence[Sequence[Expr]]
 """Conditions that are nice to have: for each subject in turn, alternatives from best to worst."""
@@ -50,7 +50,9 @@ class Session(Script):
 
         if not grant(all_of(options[0] for options in wishes)) and grant(TRUE):
             for options in wishes:
-                any(map(grant, options))
+                for wish in options:
+                    if grant(wish):
+                        break
         self.pop(granted)
         if answer is None:
             return None

@@ -1,0 +1,1 @@
+"""Exact terms as SMT-LIB text, and the conversation with Z3."""
