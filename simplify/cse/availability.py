@@ -196,7 +196,10 @@ class _Planner:
 
 
 def _writes(node: Node) -> Writes:
-    """Any impure call counts as changing all memory: it may have kept a pointer from before."""
+    """Any impure call counts as changing all memory: it may have kept a pointer from before.
+
+    Trimming assumes otherwise, or it could not cut a loop that calls out. Here caution is cheap.
+    """
     return writes_of(node) if node.is_pure else Writes(everything=True)
 
 

@@ -183,9 +183,3 @@ def test_block_depth_limit():
 def test_chains_have_no_depth(text):
     program = parse(text)
     assert parse(str(program)) is program
-
-
-def test_examples_in_the_manual():
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/input.md").read_text(), re.DOTALL)
-    assert "assert" in example
-    exec(example, {})

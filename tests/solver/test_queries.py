@@ -195,3 +195,9 @@ def test_bounds_hold_every_value(expr, params):
     bounds = bounds_of_expr(expr, {"x": Interval(e("k"), e("n"))})
     for x in range(params["k"], params["n"] + 1):
         assert contains(bounds, evaluate(expr, params | {"x": x}), params)
+
+
+def test_an_interval_is_empty_only_if_constant_ends_cross():
+    assert solve_for_outer_interval(e("x < 0 && 0 < x"), "x").is_empty
+    for interval in (Interval(), Interval(e("2"), e("2")), Interval(e("n"), e("n - 1"))):
+        assert not interval.is_empty
