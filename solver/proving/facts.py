@@ -73,7 +73,7 @@ class Facts(Knowledge):
         extended._learn(condition, is_local=True)
         return extended
 
-    def proves(self, condition: Expr, *, nonlinear: bool = False) -> bool:
+    def proves(self, condition: Expr, *, nonlinear: bool = False, is_likely: bool = False) -> bool:
         """Whether the term is true here. False may only mean that it could not be proved."""
         truth = constant_bounds(condition).value
         if truth is not None:
@@ -82,7 +82,9 @@ class Facts(Knowledge):
         key = self._chain, goal, nonlinear
         if key not in self._answers:
             facts = self._relevance.facts_for(self._chain, goal)
-            self._answers[key] = self.prover.proves(facts, goal, nonlinear=nonlinear)
+            self._answers[key] = self.prover.proves(
+                facts, goal, nonlinear=nonlinear, is_likely=is_likely
+            )
         return self._answers[key]
 
     def verdict(self, condition: Expr) -> Verdict:

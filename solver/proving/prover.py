@@ -67,9 +67,19 @@ class Prover:
 
         return Samples()
 
-    def proves(self, facts: Assumption | None, goal: Expr, *, nonlinear: bool = False) -> bool:
-        """Whether the goal follows. If need be, `nonlinear` multiplies out for real."""
-        if self._samples.refute(facts, goal):
+    def proves(
+        self,
+        facts: Assumption | None,
+        goal: Expr,
+        *,
+        nonlinear: bool = False,
+        is_likely: bool = False,
+    ) -> bool:
+        """Whether the goal follows. If need be, `nonlinear` multiplies out for real.
+
+        Samples are not spent on a goal that `is_likely`.
+        """
+        if not is_likely and self._samples.refute(facts, goal):
             return False
         open_parts = self._not_yet_known(facts, operands_of(And, goal))
         if open_parts and not self._z3_proves(facts, all_of(open_parts), nonlinear):

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 import random
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from halide_ir.nodes import EQ, LE, LT, And, Expr, IntImm, Node, Not
+from halide_ir.nodes import EQ, LE, LT, And, Expr, IntImm, Node, Not, Or
 from halide_ir.types import INT32
 from simplify.integers.intervals import constant_bounds, exact_operands
 from simplify.integers.polynomial import Polynomial
-from simplify.logic import operands_of
+from simplify.logic import negation, operands_of
 from solver.proving.chain import Assumption
 from solver.sampling.columns import SAMPLES, Column, linear_sum
 
@@ -35,6 +36,11 @@ class _Bound(NamedTuple):
     movable: list[tuple[Expr, int]]
     """Leaves that are still to be drawn, each with its coefficient of 1 or -1."""
     is_local: bool
+
+    @property
+    def is_far(self) -> bool:
+        """Whether it only rules out an overflow."""
+        return abs(self.gap.offset) >= INT32.highest
 
 
 class Leaves:
@@ -65,20 +71,22 @@ class Leaves:
                 limits[leaf] = (end, high) if sign > 0 else (low, end)
         for leaf, (low, high) in limits.items():
             self._draw(leaf, low, high)
+        # First move the leaf that the fewest bounds pull the other way, and of those the newest.
+        pulls = Counter(term for bound in bounds if not bound.is_far for term in bound.movable)
         order = {leaf: position for position, leaf in enumerate(limits)}
         for bound in bounds:
-            bound.movable.sort(key=lambda term: -order[term[0]])  # The newest has the most room.
+            bound.movable.sort(key=lambda term: (pulls[term[0], -term[1]], -order[term[0]]))
         for is_first_round in (True, False) if bounds else ():
             evaluate = evaluator()
             for bound in bounds:
-                if not is_first_round or abs(bound.gap.offset) < INT32.highest:
+                if not (is_first_round and bound.is_far):
                     self._meet(bound, limits, evaluate, overshoots=is_first_round)
 
     def _bounds(self, facts: Sequence[Assumption]) -> Iterator[_Bound]:
         """Also settles each new leaf that is itself a condition."""
         seen = set()
         for fact in facts:
-            for part in operands_of(And, fact.condition):
+            for part in _conjuncts(fact.condition):
                 flag = part.a if type(part) is Not else part
                 if part in seen or type(flag) is IntImm:
                     continue
@@ -133,6 +141,11 @@ class Leaves:
             values = np.minimum(np.maximum(values, low), high)
         column = self._columns[leaf] = values, max(-low, high)
         return column
+
+
+def _conjuncts(condition: Expr) -> Iterator[Expr]:
+    for part in operands_of(And, condition):
+        yield from map(negation, operands_of(Or, part.a)) if type(part) is Not else [part]
 
 
 def _range_of(leaf: Expr) -> tuple[int, int]:

@@ -107,7 +107,7 @@ class Trimmer(StatementRewriter[Place]):
         assert isinstance(variable, Variable)
         liveness = self._liveness(place)
         liveness.varying.add(variable.name)
-        live, work = liveness.derive(loop.body, inside.scope)
+        live, work = liveness.derive(loop.body, inside.scope, notes_evaluations=True)
         inside.is_deciding |= work is Work.GUARDED
 
         result = None

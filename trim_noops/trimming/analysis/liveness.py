@@ -98,12 +98,15 @@ class Liveness:
     inner_loops: list[InnerLoop] = field(default_factory=list)
     """Outermost first."""
     evaluations: list[Evaluation] = field(default_factory=list)
+    plain_loops: set[For] = field(default_factory=set)
+    """The inner loops whose bodies were seen to work plainly."""
     _loaded_by_lets: set[str] = field(default_factory=set)
     _local_buffers: set[str] = field(default_factory=set)
     _device_depth: int = 0
 
-    def derive(self, block: Block, scope: Scope) -> Live:
-        return run(self._block(block, scope.snapshot(), TRUE))
+    def derive(self, block: Block, scope: Scope, *, notes_evaluations: bool = False) -> Live:
+        # Nothing is noted on a path that is false.
+        return run(self._block(block, scope.snapshot(), TRUE if notes_evaluations else FALSE))
 
     def _evaluate(self, expr: Expr, scope: Scope, path: Expr) -> Expr:
         value = scope.value(expr)
@@ -181,9 +184,7 @@ class Liveness:
             extent = scope.value(loop.extent)
         else:
             extent = self._evaluate(loop.extent, scope, path)
-        is_fixed = (
-            self.varying.isdisjoint(free_variables(extent)) and not extent.traits & Trait.LOADS
-        )
+        varies = extent.traits & Trait.LOADS or not self.varying.isdisjoint(free_variables(extent))
         variable, inner = scope.fresh(INT32, loop.name), scope.nested()
         inner.look_through(loop.name, variable)
         self.varying.add(variable.name)
@@ -191,7 +192,9 @@ class Liveness:
         self._device_depth += (is_offloaded := bool(loop.device) or loop.kind.is_gpu)
         body = yield self._block(loop.body, inner, all_of([path, LT(_ZERO, extent)]))
         self._device_depth -= is_offloaded
-        work = body.work if is_fixed else min(body.work, Work.UNLESS_LOOPS_ARE_EMPTY)
+        if body.work is Work.PLAIN:
+            self.plain_loops.add(loop)
+        work = min(body.work, Work.UNLESS_LOOPS_ARE_EMPTY) if varies else body.work
         return Live(exists(variable, first, extent, body.condition), work)
 
     def _store(self, store: Store, scope: Scope, path: Expr) -> Live:

@@ -193,7 +193,7 @@ class Planner:
         if not plan.preconditions and is_whole(plan.ranges, self.domain):
             return Proved()
         facts, claims = self._obligations(plan)
-        if facts.proves(all_of(claims.values())):
+        if facts.proves(all_of(claims.values()), is_likely=True):
             return Proved()
         for claim in claims.values():
             if not facts.proves(claim) and not (verdict := facts.verdict(claim)):

@@ -175,7 +175,7 @@ class Emitter:
             is_same = Range(first, range_.last).equals(Range(start, stop - 1))
             may_underflow = constant_bounds(start.to_expr()).low < 0
             no_underflow = at_most(_LOWEST + is_main, stop) if may_underflow else TRUE
-            return site.facts.proves(all_of([is_same, no_underflow]))
+            return site.facts.proves(all_of([is_same, no_underflow]), is_likely=True)
 
         plain: list[Callable[[Polynomial], Polynomial]] = [lambda s: end - s, lambda _: end - first]
         plain.sort(key=lambda count: count(name).to_expr().size)
