@@ -7,6 +7,7 @@ from typing import Any
 
 from halide_ir.bindings import restore_names, unshadow
 from halide_ir.nodes import Block, EmbeddedBuffer, Expr, Func, Module, Node, Stmt
+from simplify.memo import let_go
 
 
 def map_code(node: Any, rewrite: Callable[[Any], Any]) -> Any:
@@ -42,4 +43,5 @@ def not_a(expected: str, found: object) -> TypeError:
 def _with_distinct_names(root: Node, rewrite: Callable[[Any], Node]) -> Node:
     prepared = unshadow(root)
     result = rewrite(prepared)
+    let_go()
     return root if result is prepared else restore_names(result)

@@ -1,6 +1,8 @@
 """What holds of every clean-up pass: same behaviour, a fixed point, and no limit on depth."""
 
 import functools
+import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -187,3 +189,14 @@ def test_depth_is_no_limit(build):
 def test_text_is_refused_with_a_hint(run):
     with pytest.raises(TypeError, match=r"not str; read text with halide_ir\.parse"):
         run("x + 0")
+
+
+def test_a_pass_lets_go_of_earlier_programs_once_its_caches_are_large(monkeypatch):
+    program = ir.parse("for (x, 0, n) {\n kept_for_a_while[x] = a*b + a*b\n}")
+    cse(program)
+    loop = weakref.ref(program.stmts[0])
+    del program
+    monkeypatch.setattr("simplify.memo._CAPACITY", 0)
+    cse(ir.parse("f[0] = 1"))
+    gc.collect()
+    assert loop() is None
