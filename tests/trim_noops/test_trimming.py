@@ -2,10 +2,13 @@
 
 # ruff: noqa: E501 - each program is a row of a table.
 
+import itertools
+
 import pytest
 
 from halide_ir import Block, Store, parse, parse_expr, to_text, walk
 from solver import can_prove
+from tests.support.behaviour import assert_same_run
 from trim_noops import Outcome, Trace, assert_same_behaviour, no_op_condition, trim_no_ops
 
 
@@ -263,3 +266,15 @@ def test_no_op_condition(text, condition):
 )
 def test_the_first_look_does_not_take_an_idle_loop_for_a_plain_one(text):
     assert "f[" not in str(trim_no_ops(parse(text.replace(";", "\n"))))
+
+
+@pytest.mark.parametrize(
+    ("first", "guard"), [("0", "k < x"), ("0", "x % 3 == 1"), ("a", "x < k"), ("a", "k <= x")]
+)
+def test_a_main_dialect_loop_is_cut_though_its_count_need_not_fit_int32(first, guard):
+    before = parse(f"for (x, {first}, b) {{\nif ({guard}) {{\nvisit(x)\n}}\n}}", dialect="main")
+    text = to_text(trim_no_ops(before, dialect="main"), "main")
+    assert f"if ({guard})" not in text
+    assert "% 3)" not in text
+    for b, k in itertools.product([-3, 0, 9], [-(2**31), 4, 2**31 - 1]):
+        assert_same_run(before, parse(text, dialect="main"), {}, {"a": 2, "b": b, "k": k})

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from halide_ir.bindings import can_splice, free_variables, splice, substitute
@@ -21,6 +22,8 @@ from halide_ir.nodes import (
     IntImm,
     LetStmt,
     LoopKind,
+    Max,
+    Min,
     Mod,
     Select,
     Stmt,
@@ -29,15 +32,16 @@ from halide_ir.nodes import (
 from halide_ir.text.dialect import extent_from_max
 from halide_ir.traversal import walk
 from halide_ir.types import EXACT, INT32
-from simplify.integers.intervals import constant_bounds, exact_operands
+from simplify.integers.intervals import exact_operands
 from simplify.integers.polynomial import Polynomial
-from simplify.logic import all_of, operands_of
+from simplify.logic import all_of, implies, operands_of
 from solver.lowering import NotComputable
 from solver.proving.facts import Facts
 from solver.proving.lemmas import sign_of_product
 from solver.ranges.algebra import (
     ZERO,
     at_most,
+    candidates,
     floor_div,
     greatest,
     least,
@@ -49,11 +53,12 @@ from solver.ranges.algebra import (
 from solver.ranges.ordering import Range
 from solver.ranges.phase import Phase
 from solver.ranges.piece import Domain
+from trim_noops.trimming.place import is_ordinary
+from trim_noops.trimming.writing.counting import Counting
 from trim_noops.trimming.writing.hoisting import hoisted
 from trim_noops.trimming.writing.site import Limits, Site, Writer
 
 _MAX_SHARED_TERMS = 16
-_LOWEST, _HIGHEST = Polynomial.constant(INT32.lowest), Polynomial.constant(INT32.highest)
 
 Wrap = Callable[[Block], Stmt]
 """Puts a body into the loop that was written for a range."""
@@ -115,6 +120,21 @@ class Emitter:
         return assemble
 
     def _range(self, range_: Range, facts: Facts) -> Wrap:
+        roles = self._roles.copy()
+        try:
+            return self._guarded_range(range_, facts)
+        except NotComputable:
+            if not is_ordinary(self.loop) or facts.proves(
+                implies(range_.guard, range_.is_occupied)
+            ):
+                raise
+        # An empty range can have ends that no int32 holds, so skip it with a test.
+        self._roles = roles
+        ends = itertools.product(candidates(Max, range_.first), candidates(Min, range_.last))
+        guard = all_of([range_.guard, *itertools.starmap(at_most, ends)])
+        return self._guarded_range(replace(range_, guard=guard), facts)
+
+    def _guarded_range(self, range_: Range, facts: Facts) -> Wrap:
         site = self.site(facts)
         test = site.condition(range_.guard)
         site.learn(range_.guard)
@@ -151,55 +171,26 @@ class Emitter:
 
     def _start_and_count(self, range_: Range, site: Site) -> tuple[Polynomial, Polynomial]:
         """Both fit int32, as does their sum unless the loop ends at the very top."""
-        for start in filter(site.fits, _starts(range_.first, self.domain)):
+        counting = Counting(self.domain, self._has_bounds, self._dialect == "main")
+        for start in filter(site.fits, counting.starts(range_.first)):
             kept, roles = len(site.lets), self._roles.copy()
             is_old = start == self.domain.first
             name = start if is_old else site.named(start, lambda: self.name("first"))
-            if (count := self._count(range_, start, name, site)) is not None:
+            if (count := counting.count(range_, start, name, site)) is not None:
                 return name, count
             del site.lets[kept:]
             self._roles = roles
         raise NotComputable(range_.first.to_expr())
 
-    def _count(
-        self, range_: Range, start: Polynomial, name: Polynomial, site: Site
-    ) -> Polynomial | None:
-        """How many steps from `start` make up the range. In the result, `name` stands for it."""
-        first, end, limit = range_.first, range_.last + 1, self.domain.last + 1
-        is_main = self._dialect == "main"
-
-        def is_right(count: Callable[[Polynomial], Polynomial]) -> bool:
-            written, stop = count(name), start + count(start)
-            if not site.fits(written) or (is_main and not site.fits(written - 1)):
-                return False
-            is_same = Range(first, range_.last).equals(Range(start, stop - 1))
-            may_underflow = constant_bounds(start.to_expr()).low < 0
-            no_underflow = at_most(_LOWEST + is_main, stop) if may_underflow else TRUE
-            return site.facts.proves(all_of([is_same, no_underflow]), is_likely=True)
-
-        plain: list[Callable[[Polynomial], Polynomial]] = [lambda s: end - s, lambda _: end - first]
-        plain.sort(key=lambda count: count(name).to_expr().size)
-        clamped = [lambda s: greatest(end - s, ZERO), lambda s: greatest(end, s) - s]
-        last_resorts = [
-            lambda _: greatest(end - first, ZERO),
-            lambda s: greatest(least(end, limit), s) - s,
-        ]
-        # A clamp can save going to int64 only where the plain count is too large, or has no name.
-        groups = [plain, clamped, last_resorts]
-        for counts in groups if start == first else [[*plain, *clamped, *last_resorts]]:
-            best = site.lowering.cheapest(count(name) for count in counts if is_right(count))
-            if best is not None:
-                return best
-        return None
-
     def _extent(self, start: Polynomial, count: Polynomial, site: Site) -> Expr:
-        extent = site.int32(count)
+        if self._dialect == "main" and count.value is None:
+            # That dialect prints the last value, so have the extent made from a safe one.
+            extent = extent_from_max(site.int32(start), site.int32(start + count - 1))
+        else:
+            extent = site.int32(count)
         is_expanded = self.loop.kind in (LoopKind.VECTORIZED, LoopKind.UNROLLED)
         if is_expanded and extent is not self.loop.extent and not isinstance(extent, IntImm):
             raise NotComputable(count.to_expr())
-        if self._dialect == "main" and not isinstance(extent, IntImm):
-            # That dialect prints the last value, so have the extent made from a safe one.
-            return extent_from_max(site.int32(start), site.int32(start + count - 1))
         return extent
 
     def _periodic(self, range_: Range, phase: Phase, site: Site) -> Wrap:
@@ -259,15 +250,6 @@ class Emitter:
             return loop.replace(name=counter, min=IntImm(INT32, 0), extent=extent, body=body)
 
         return wrap
-
-
-def _starts(first: Polynomial, domain: Domain) -> Iterator[Polynomial]:
-    """Where a range is empty, any start will do. These clamp it ever more, for int32's sake."""
-    yield first
-    yield (not_after := least(first, domain.last + 1))
-    yield greatest(not_after, domain.first)
-    yield least(first, _HIGHEST)
-    yield greatest(least(first, _HIGHEST), _LOWEST)
 
 
 def _with_let(let: LetStmt, body: Block) -> Block:
