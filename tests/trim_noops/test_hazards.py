@@ -2,6 +2,8 @@
 
 # ruff: noqa: E501 - each program is a row of a table.
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -29,9 +31,11 @@ from solver import (
 )
 from tests.support.behaviour import assert_same_run
 from trim_noops import no_op_condition, trim_no_ops
+from trim_noops.trimming.analysis import planning
 
 COUNT = "f[x % 64] = f[x % 64] + 1"
 CHECK = "if (x == 0) {;assert(k < 1, 7);}"
+LOADING = f"if (x < g[k]) {{;{COUNT};}}"
 HAZARDS = {
     "a period of 0 in an empty loop": (f"for (x, 0, s*4) {{;if (x % s == 0) {{;{COUNT};}};}}", {"s": 0}),
     "a period that is the extent": (f"for (x, 0, n) {{;if ((x + k) % n == 0) {{;{COUNT};}};}}", {"n": 0, "k": 20}),
@@ -49,6 +53,33 @@ HAZARDS = {
     "vector arithmetic in an invariant bound": (f"for (y, 0, h) {{;if (g[y] == 1) {{;for (x, 0, 64) {{;if (x < (int32)vector_reduce_max(x4(n)*x4(m))) {{;{COUNT};}};}};}};}}", {"h": 0, "n": -2, "m": -(2**30)}),
     "a name that another scope has a use for": (f"if (0 < k) {{;let t = k*2;f[0] = t;}};for (y, 0, 2) {{;let t = k*2;for (x, 0, 9) {{;if (x < t) {{;{COUNT};}};}};}}", {"k": 2}),
     "a parity as a mask": ("for (x, 0, n) {;f[0] = f[0] + g[0]*((x + k) % 2);}", {"n": 9, "k": 3}),
+    "an assertion just before the last statement": (f"for (x, 0, n) {{;{CHECK};{LOADING};}}", {"n": 4, "k": 5}),
+    "a load after an assertion in a branch": (f"for (x, 0, 9) {{;if (g[x % 4] == 0) {{;assert(x < 99, 7);{LOADING};}};}}", {"k": 5}),
+    "a load that an assertion protects": (f"for (x, 0, 9) {{;if (x == 8) {{;f[0] = 1;}};assert(k < 4, 7);{LOADING};}}", {"k": 5}),
+    "a product in an invariant bound": (f"for (y, 0, 2) {{;if (f[y] == 1) {{;for (x, 0, 9) {{;if (x < a*b) {{;{COUNT};}};}};}};}}", {"a": 2**20, "b": 2**20}),
+    "a flag that is known to be off": ("for (x, 0, 9) {;if (x < 5 && !(uint1)on) {;f[x] = select((uint1)on, 1, 2);};}", {"on": False}),
+    "a load in an else": (f"for (x, 0, 9) {{;if (g[x % 4] == 3) {{;f[0] = f[0];}} else {{;{LOADING};}};}}", {"k": 5}),
+    "a load in an else in a branch": (f"for (x, 0, 9) {{;if (g[x % 4] == 0) {{;if (x == 8) {{;f[0] = f[0];}} else {{;{LOADING};}};}};}}", {"k": 5}),
+    "a load in an empty inner loop": (f"for (x, 0, 9) {{;for (y, 0, g[x % 4] - 3) {{;{LOADING};}};}}", {"k": 5}),
+    "a load in an arm of a choice": (f"for (x, 0, 9) {{;if (x < if_then_else(k < 4, g[k], 2)) {{;{COUNT};}};}}", {"k": 5}),
+    "a load behind a stride that is never met": (f"for (x, 0, n) {{;if (x % 4 == 3) {{;{LOADING};}};}}", {"n": 3, "k": 5}),
+    "two loads behind a test that fails": (f"for (x, 0, n) {{;if (c <= x) {{;if (x < g[j]) {{;{LOADING};}};}};}}", {"n": 4, "c": 9, "j": 5, "k": 5}),
+    "a load behind a load that fails": (f"for (x, 0, n) {{;if (c <= x) {{;if (x < g[j]) {{;{LOADING};}};}};}}", {"n": 9, "c": 4, "j": 0, "k": 5}),
+    "a load in a guard that never holds": (f"for (x, 0, 9) {{;if (0 < f[x]) {{;if (x < g[k] && x*2 == a*2 + 1) {{;{COUNT};}};}};}}", {"a": 1, "k": 5}),
+    "a load in the bound of an inner loop": (f"for (y, 0, 2) {{;if (f[y] == 1) {{;for (x, 0, 9) {{;{LOADING};}};}};}}", {"k": 5}),
+    "a sum that only the first iteration shows to be small": ("for (x, 0, 9) {;if (x == 0) {;if (0 < f[0] + 2147483640) {;f[0] = 20;};};if (9 < f[0]) {;g[0] = g[0] + 1;};}", {}),
+    "a loop in an else": (f"if (k < 3) {{;f[0] = 1;}} else {{;for (x, 0, 9) {{;if (x < k) {{;{COUNT};}};}};}}", {"k": 6}),
+    "an assertion with a call that writes": (f"if (g[0] == 3) {{;assert(prefetch_rows((void *)g) == 0, 7);for (x, 0, 9) {{;if (x < 5 && g[0] == 3) {{;{COUNT};}};}};}}", {}),
+    "a call whose result the extent ignores": (f"for (x, 0, return_second(visit(1), 9)) {{;if (x < m) {{;{COUNT};}};}}", {"m": 2}),
+    "an extent that the loop overwrites": ("for (x, 0, g[0]*3) {;if (x < 2 || m < x) {;g[0] = 0;f[x] = 1;};}", {"m": 4}),
+    "a guard that only one range has": (f"for (x, 0, 20) {{;if (0 < k && x < 3 || 9 < x) {{;{COUNT};}};}}", {"k": 0}),
+    "a fused loop that ends within a chunk": (f"for (x, 0, n) {{;if (x/5 < x % 5) {{;{COUNT};}};}}", {"n": 13}),
+    "a fused loop that ends on a new chunk": (f"for (x, 0, n) {{;if (x % 5 < x/5) {{;{COUNT};}};}}", {"n": 11}),
+    "a fused loop of constant length": (f"for (x, 0, 13) {{;if (x/5 < x % 5) {{;{COUNT};}};}}", {}),
+    "a value that writes what the index reads": ("for (x, 0, 9) {;if (x < 5 && g[0] == 3) {;f[select(g[0] == 3, 1, 2)] = prefetch_rows((void *)g) + 1;};}", {}),
+    "a shifted fused loop": (f"for (x, 0, 23) {{;if ((x + 2)/5 < (x + 2) % 5) {{;{COUNT};}};}}", {}),
+    "other quotients in a fused loop": ("for (x, 0, 25) {;if (x/5 < x % 5) {;f[x] = x/3 + (x + 1)/5 + int32(int64(x)/(int64)5 + int64(x));};}", {}),
+    "a shift in an invariant bound": (f"for (y, 0, 2) {{;if (f[y] == 1) {{;for (x, 0, 9) {{;if (x < shift_left(1, k)) {{;{COUNT};}};}};}};}}", {"k": 99}),
 }  # fmt: skip
 
 
@@ -136,3 +167,49 @@ def test_an_assumption_needs_names_of_one_type():
 def test_an_assumption_may_be_a_term():
     before = parse("for (x, 0, n) {\nif (x < k) {\nf[x] = 1\n}\n}")
     assert trim_no_ops(before, assume=Term(parse_expr("k")) <= 0) is parse("0")
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda a, b: [b, a],
+        lambda a, b: [replace(a, last=b.first), b],
+        lambda a, b: [replace(a, first=a.first - 1), b],
+        lambda a, b: [a, replace(b, last=b.last + 1)],
+    ],
+    ids=["out of order", "overlapping", "starting early", "ending late"],
+)
+def test_wrong_ranges_are_refused_even_if_they_drop_nothing(spoil, monkeypatch):
+    before = parse("for (x, 0, 20) { if (x < 3 || 9 < x) { visit(x) } }")
+    assert len(trim_no_ops(before).stmts) == 2
+    solved = planning.ordered_ranges
+    monkeypatch.setattr(
+        planning, "ordered_ranges", lambda *a: spoil(*r) if len(r := solved(*a)) == 2 else r
+    )
+    assert trim_no_ops(before) is before
+
+
+@pytest.mark.parametrize(
+    "change", ["h[0] = uint8(k)", "h[0] = (uint8)2", "allocate h[uint8 * 8]; fill((void *)h)"]
+)
+def test_a_buffer_that_may_be_given_other_bytes_does_not_hold_bools(change):
+    check = "assert((uint32)h.type == (uint32)65793, 1)"
+    loop = "for (x, 0, 8) { h[x] = uint8(uint1((uint8)h[x]) || x < n) }"
+    assert "min(n, 8)" not in str(trim_no_ops(parse(f"{check}\n{change}\n{loop}")))
+
+
+def test_a_load_stays_out_of_a_bound_if_a_parallel_iteration_may_write_it():
+    before = parse("parallel (y, 0, 4) { for (x, 0, 20) { if (x < g[0]) { f[x] = y } }; g[0] = y }")
+    assert trim_no_ops(before) is before
+
+
+def test_only_new_lets_are_hoisted_and_each_is_bound_once():
+    inner = "let t = k/2; for (x, 0, 20) { if (j/3 <= x) { visit(x, t) } }"
+    after = trim_no_ops(parse(f"for (y, 0, 4) {{ visit(y); {inner} }}"))
+    assert str(after).count("let x.first") == 1
+    assert str(after).index("let x.first") < str(after).index("for (y") < str(after).index("let t")
+
+
+def test_an_assumption_may_not_make_a_call():
+    with pytest.raises(ValueError, match="may not load or call"):
+        trim_no_ops(parse("f[0] = 1"), assume="next() < 3")
