@@ -213,3 +213,9 @@ def test_only_new_lets_are_hoisted_and_each_is_bound_once():
 def test_an_assumption_may_not_make_a_call():
     with pytest.raises(ValueError, match="may not load or call"):
         trim_no_ops(parse("f[0] = 1"), assume="next() < 3")
+
+
+@pytest.mark.parametrize("guard", ["0 < size[0]", "y < size[0]"])
+def test_a_load_stays_in_an_offloaded_loop(guard):
+    before = parse(f"for<Hexagon> (y, 0, n) {{\nif ({guard}) {{\nf[y] = 1\n}}\n}}")
+    assert trim_no_ops(before, exact=True) is before

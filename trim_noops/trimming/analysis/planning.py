@@ -104,7 +104,9 @@ class Planner:
         is_launch = loop.kind is LoopKind.GPU_BLOCK
         lowering = Lowering(before, allows_int64=place.has_int64(loop))
         names = (place.host or place.scope) if is_launch else place.scope
-        available = Availability(None if is_launch else self._first, entry, lowering, names)
+        # The bounds of a launch or an offload run on the host, which may not reach what it loads.
+        first = None if is_launch or (loop.device and loop.device != place.device) else self._first
+        available = Availability(first, entry, lowering, names)
         solver = Solver(domain, available, allowance.phases, allowance.roots)
         pieces = [solver.sets.pruned(p, inside) for p in solver.solve(self.projected, inside)]
         pieces = (
