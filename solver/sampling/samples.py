@@ -19,7 +19,7 @@ from solver.proving.chain import Assumption
 from solver.sampling.columns import Column, TooLarge, applied, constant_column
 from solver.sampling.steering import Evaluate, Leaves
 
-_MAX_REMEMBERED = 1_000
+_LEAST_CAPACITY = 1_000
 _MAX_EVALUATED = 5_000
 
 
@@ -29,19 +29,23 @@ class Samples:
         self._terms: dict[Node, Column] = {}
         self._holding: dict[Assumption | None, Any] = {None: constant_column(True)[0]}
         """For each chain of facts, the samples in which all of it holds."""
+        self._capacity = _LEAST_CAPACITY
         self._has_given_up = False
 
     def refute(self, facts: Assumption | None, goal: Expr) -> bool:
         if self._has_given_up:
             return False
-        if len(self._terms) > _MAX_REMEMBERED:
+        if len(self._terms) > self._capacity:
             self._terms = {}
+        known = len(self._terms)
         try:
-            holding = self._where(facts)
-            return bool(np.count_nonzero(holding > self._column(self._terms, goal)[0]))
+            fails = self._where(facts) > self._column(self._terms, goal)[0]
         except TooLarge:
             self._has_given_up, self._terms = True, {}
             return False
+        # Leave room for the largest question, or each one like it would start from nothing.
+        self._capacity = max(self._capacity, 2 * (len(self._terms) - known))
+        return bool(np.count_nonzero(fails))
 
     def _where(self, facts: Assumption | None) -> Any:
         new: list[Assumption] = []
