@@ -51,7 +51,11 @@ def max_from_extent(min: Expr, extent: Expr) -> Expr:
 
 
 def extent_from_max(min: Expr, max: Expr) -> Expr:
-    """An extent from which `max_from_extent` gives back exactly `max`."""
+    """An extent from which `max_from_extent` gives back exactly `max`.
+
+    Beyond what the two ends compute, it computes only the count, and the count less 1.
+    """
+    plain = Add(Sub(max, min), _ONE)
     base, offset = _split(max)
     min_base, min_offset = _split(min)
     if base is min_base:
@@ -62,9 +66,11 @@ def extent_from_max(min: Expr, max: Expr) -> Expr:
         tidy = _shifted(base.a, offset + 1)
     elif base is None and offset < INT32.highest:
         tidy = Sub(_shifted(max, 1), min)
+    elif base is not None and offset == -1:
+        tidy = Sub(base, min)
     else:
-        tidy = _shifted(Sub(base or max, min), offset + 1 if base else 1)
-    return tidy if max_from_extent(min, tidy) is max else Add(Sub(max, min), _ONE)
+        tidy = plain
+    return tidy if max_from_extent(min, tidy) is max else plain
 
 
 def _split(expr: Expr) -> tuple[Expr | None, int]:

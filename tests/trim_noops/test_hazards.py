@@ -219,3 +219,8 @@ def test_an_assumption_may_not_make_a_call():
 def test_a_load_stays_in_an_offloaded_loop(guard):
     before = parse(f"for<Hexagon> (y, 0, n) {{\nif ({guard}) {{\nf[y] = 1\n}}\n}}")
     assert trim_no_ops(before, exact=True) is before
+
+
+def test_reading_two_ends_adds_no_overflow_where_their_distance_fits():
+    loop = parse("for (x, first, w + 2) {\nvisit(x)\n}", dialect="main")
+    assert not interpret(loop, {}, {"first": 3, "w": 2 - 2**31}).calls
