@@ -23,7 +23,7 @@ class Definitions:
 
     def expand(self, term: Expr) -> Expr:
         """The exact term with each symbol replaced by its value."""
-        return self._expanded.get(term) or fold(term, self._expand, exact_operands, self._expanded)
+        return fold(term, self._expand, exact_operands, self._expanded)
 
     def _expand(self, node: Expr, parts: list[Expr]) -> Expr:
         if parts:

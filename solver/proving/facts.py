@@ -68,7 +68,7 @@ class Facts(Knowledge):
         return self.given_later(lambda: all_of(conditions)) if set(conditions) - {TRUE} else self
 
     def given_later(self, condition: Callable[[], Expr]) -> Self:
-        """As `given`, for a term that is worked out only if Z3 is asked."""
+        """As `given`, for a term that is worked out only if a question needs it."""
         extended = self._copy()
         extended._learn(condition, is_local=True)
         return extended
@@ -175,6 +175,7 @@ class Facts(Knowledge):
         return symbol
 
     def _copy(self) -> Self:
+        """As `copy.copy`, which is too slow to call for every fact."""
         twin = object.__new__(type(self))
         twin.__dict__.update(self.__dict__)
         return twin
