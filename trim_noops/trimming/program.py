@@ -11,7 +11,7 @@ from halide_ir.traversal import run
 from simplify.programs import map_blocks
 from trim_noops.trace import LoopRecord, Trace
 from trim_noops.trimming.analysis.policy import is_worth_a_look
-from trim_noops.trimming.analysis.survey import work_of_loops
+from trim_noops.trimming.analysis.screening import work_of_loops
 from trim_noops.trimming.assumptions import Assumptions
 from trim_noops.trimming.explaining.recorder import Recorder, TraceRecorder
 from trim_noops.trimming.explaining.suggestions import add_suggestions

@@ -50,6 +50,9 @@ from simplify.scope import Scope, Writes
 from solver.ranges.projection import exists
 from trim_noops.trimming.analysis.identities import unchanged_when
 
+WRAPPERS = (Produce, Consume, Marker, Atomic)
+"""Statements that run their body once, and do nothing else."""
+
 _ZERO = IntImm(INT32, 0)
 
 
@@ -168,8 +171,8 @@ class Liveness:
                 return Live(choose(test, a.condition, b.condition), min(a.work, b.work))
             case For():
                 return (yield self._loop(stmt, scope, path))  # type: ignore[no-any-return]
-            case Produce(body=body) | Consume(body=body) | Marker(body=body) | Atomic(body=body):
-                return (yield self._block(body, scope.nested(), path))  # type: ignore[no-any-return]
+            case _ if isinstance(stmt, WRAPPERS):
+                return (yield self._block(stmt.body, scope.nested(), path))  # type: ignore[no-any-return]
             case Fork(branches):
                 parts, path = [], FALSE if _may_not_finish(stmt) else path
                 for branch in branches:
@@ -199,7 +202,7 @@ class Liveness:
 
     def _store(self, store: Store, scope: Scope, path: Expr) -> Live:
         of_type = store.value.type
-        reads_itself = store.buffer in self._loaded_by_lets or _loads(store.value, store.buffer)
+        reads_itself = store.buffer in self._loaded_by_lets or loads_from(store.buffer, store.value)
         may_be_same = reads_itself and not of_type.is_handle
         if store.predicate is None and not may_be_same:
             return _ALWAYS
@@ -236,7 +239,7 @@ def _has_effect(expr: Expr, scope: Scope, may_skip_prints: bool) -> Recursion[Ex
     return any_of(parts)
 
 
-def _loads(value: Expr, buffer: str) -> bool:
+def loads_from(buffer: str, value: Expr) -> bool:
     nodes = walk(value, lambda node: [part for part in node.children if part.traits & Trait.LOADS])
     return any(type(node) is Load and node.buffer == buffer for node in nodes)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from halide_ir.bindings import binds_buffer, free_variables
 from halide_ir.nodes import (
@@ -21,25 +21,9 @@ from halide_ir.nodes import (
     constant_value,
 )
 from halide_ir.traversal import inner_statements, walk
-from simplify.scope import Scope, is_opaque
-from trim_noops.trimming.analysis.liveness import Liveness, Work
+from simplify.scope import is_opaque
 
 _BOOL_TYPE_CODE = 65793
-
-
-def work_of_loops(program: Node, *, drop_prints: bool) -> Iterator[Work]:
-    """How plain it is that each loop works, going by no facts. Far cheaper than the full walk."""
-    scope, known, plain = Scope(), set(), set[For]()
-    for stmt in walk(program, inner_statements):
-        if type(stmt) is LetStmt and (stmt.value.type.lanes > 1 or not stmt.value.children):
-            scope.look_through(stmt.name, scope.value(stmt.value))
-            known.add(stmt.name)
-        elif (type(stmt) is LetStmt or type(stmt) is For) and stmt.name in known:
-            yield Work.GUARDED  # Telling the two bindings apart takes the full walk.
-        if type(stmt) is For and stmt not in plain:
-            liveness = Liveness(drop_prints, holds_bools=lambda _: True, varying={stmt.name})
-            yield liveness.derive(stmt.body, scope).work
-            plain |= liveness.plain_loops
 
 
 def bystanders(program: Block, assumed: Iterable[str]) -> set[Stmt]:
