@@ -29,9 +29,7 @@ class Assumption:
         return self._condition
 
 
-def unshared(
-    facts: Assumption | None, path: Sequence[Assumption | None]
-) -> tuple[int, list[Assumption]]:
+def unshared(facts: Assumption | None, path: Sequence[Assumption]) -> tuple[int, list[Assumption]]:
     """How many links a chain shares with a path of them, and its other links, oldest first."""
     new = []
     while facts and not (facts.depth < len(path) and path[facts.depth] is facts):

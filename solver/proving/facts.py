@@ -135,10 +135,10 @@ class Facts(Knowledge):
     def entering(self, stmt: Stmt, branch: int = 0) -> Self:
         inner = self.nested()
         if isinstance(stmt, If):
-            test = inner._evaluate(stmt.condition)
+            test = inner._evaluate(stmt.condition, is_local=True)
             inner._learn(lambda: exact(Not(test) if branch else test), is_local=True)
         elif isinstance(stmt, For):
-            first, extent = inner._evaluate(stmt.min), inner._evaluate(stmt.extent)
+            first, extent = (inner._evaluate(end, is_local=True) for end in (stmt.min, stmt.extent))
             variable = inner.define(stmt.name, INT32)
             inner.scope.clobber(writes_of(stmt.body))  # Earlier iterations have run.
             if stmt.kind.is_concurrent:
@@ -180,10 +180,10 @@ class Facts(Knowledge):
         twin.__dict__.update(self.__dict__)
         return twin
 
-    def _evaluate(self, expr: Expr) -> Expr:
+    def _evaluate(self, expr: Expr, *, is_local: bool = False) -> Expr:
         value = self.scope.value(expr)
         if value.children:
-            self._learn(lambda: does_not_overflow(value, [INT32]))
+            self._learn(lambda: does_not_overflow(value, [INT32]), is_local=is_local)
         return value
 
     def _bind(self, name: str, value: Expr) -> None:

@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 
 from halide_ir.nodes import TRUE, Expr
 from solver.proving.chain import Assumption, unshared
 from solver.smt.encoding import Encoded, Encoder
+
+
+@dataclass
+class _Level:
+    """Of the assertion stack. It says what the links of the path from `start` up to `stop` say."""
+
+    start: int
+    stop: int
+    terms: list[Encoded] = field(default_factory=list)
+    """Those that came into scope with it."""
 
 
 class Script:
@@ -17,9 +29,8 @@ class Script:
         self.in_scope: dict[Encoded, None] = {}
         self._describe = describe
         self._encoder = Encoder()
-        self._path: list[Assumption | None] = []
-        self._declared: list[list[Encoded]] = []
-        """For each level of the stack, its fact if it has one, and the terms that came with it."""
+        self._path: list[Assumption] = []
+        self._levels: list[_Level] = []
 
     @property
     def has_products(self) -> bool:
@@ -28,11 +39,7 @@ class Script:
     @contextlib.contextmanager
     def posing(self, facts: Assumption | None, goal: Expr) -> Iterator[list[Encoded]]:
         """Assert the facts and, for the time being, the goal's negation. Gives its terms."""
-        shared, new = unshared(facts, self._path)
-        self.pop(len(self._path) - shared)
-        for fact in new:
-            self.push(fact)
-            self.assume(fact.condition)
+        self._move_to(facts)
         self.push()
         encoded = self._encoder.encode(goal)
         self._assert(encoded, "(assert (not {}))")
@@ -42,6 +49,23 @@ class Script:
                 self.assume(term.hint)
         yield terms
         self.pop()
+
+    def _move_to(self, facts: Assumption | None) -> None:
+        """Z3 simplifies at each push, so a level starts only where chains are likely to part."""
+        shared, new = unshared(facts, self._path)
+        stale = list(itertools.takewhile(lambda level: level.stop > shared, self._levels[::-1]))
+        self.pop(len(stale))
+        kept = min(shared, stale[-1].start) if stale else shared
+        new[:0] = self._path[kept:shared]
+        del self._path[kept:]
+        needs_level = True
+        for fact in new:
+            if fact.condition is not TRUE:
+                if needs_level or fact.is_local:
+                    self.push()
+                self.assume(fact.condition)
+                self._levels[-1].stop, needs_level = len(self._path) + 1, False
+            self._path.append(fact)
 
     def assume(self, condition: Expr) -> None:
         if condition is not TRUE:
@@ -53,15 +77,14 @@ class Script:
         self._assert(encoded, "")
         return encoded.text
 
-    def push(self, fact: Assumption | None = None) -> None:
+    def push(self) -> None:
+        """The level stands for the next link. If none comes, the next question pops it."""
         self.commands.append("(push 1)")
-        self._path.append(fact)
-        self._declared.append([])
+        self._levels.append(_Level(len(self._path), len(self._path) + 1))
 
     def pop(self, levels: int = 1) -> None:
         for _ in range(levels):
-            self._path.pop()
-            for term in self._declared.pop():
+            for term in self._levels.pop().terms:
                 del self.in_scope[term]
         if levels:
             self.commands.append(f"(pop {levels})")
@@ -91,7 +114,7 @@ class Script:
             term = todo.pop()
             if term not in self.in_scope:
                 self.in_scope[term] = None
-                self._declared[-1].append(term)
+                self._levels[-1].terms.append(term)
                 todo += term.parts
                 if term.declaration:
                     serial, text = term.declaration

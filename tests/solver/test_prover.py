@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from halide_ir import Bool, Int, UInt, parse, parse_expr
-from halide_ir.nodes import EQ, LE, Cast, Div, Mod, Mul
+from halide_ir.nodes import EQ, LE, LT, TRUE, Cast, Div, Mod, Mul, Variable
 from halide_ir.strategies import expressions
 from halide_ir.types import EXACT
 from simplify.integers.exact import exact, number, square_root
@@ -122,3 +122,26 @@ def test_z3s_memory_is_freed_without_the_cycle_collector(monkeypatch):
         assert not sessions
     finally:
         gc.enable()
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.sampled_from(["local", "lasting", "true"]))))
+def test_z3_holds_the_facts_of_the_chain_and_no_others(steps):
+    """Links share levels of Z3's stack, and a question may part from the last one at any link."""
+    session, chains, flags = Session(), [(None, set())], []
+    for pick, kind in steps:
+        parent, known = chains[-1 - pick % len(chains) * (pick > 15)]
+        flags.append(Variable(Bool(), f"p{len(flags)}"))
+        condition = TRUE if kind == "true" else flags[-1]
+        chain = Assumption(condition, parent, is_local=kind != "lasting")
+        chains.append((chain, known | {condition}))
+        for flag in flags if pick % 2 else ():
+            with session.posing(chain, flag):
+                assert (session.check(10_000) == "unsat") == (flag in chains[-1][1])
+
+
+def test_a_question_that_was_cut_short_leaves_nothing_asserted():
+    session, goal = Session(), LE(X, number(0))
+    with pytest.raises(KeyboardInterrupt), session.posing(None, goal):
+        raise KeyboardInterrupt
+    with session.posing(None, LT(number(0), X)):
+        assert session.check(10_000) == "sat"
