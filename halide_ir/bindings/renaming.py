@@ -62,8 +62,8 @@ class Renamer:
         # For each name in scope, the suffix at which to start the search for a variant of it.
         self.bound: dict[str, int] = {}
         self.memo: dict[Node, Any] = {}
-        self.trail: list[Callable[[], object]] = []
-        """Undoes the changes that the open scopes have made."""
+        self.trail: list[tuple[dict[Any, Any], object, object]] = []
+        """What the open scopes have overwritten: a table, a key and its earlier value."""
 
     def visit(self, node: N) -> Recursion[N]:
         if node in self.memo:
@@ -78,7 +78,7 @@ class Renamer:
             for child in node.children[:-1] if isinstance(node, SCOPED) else node.children:
                 parts.append((yield self.visit(child)))
             if isinstance(node, SCOPED):
-                mark = len(self.trail)
+                mark = len(self.trail), self.memo
                 name = self._enter(node, partial(is_free_in, node.body))
                 parts.append((yield self.visit(node.body)))
                 self._leave(mark)
@@ -92,7 +92,7 @@ class Renamer:
         self, block: Block, is_reserved: Callable[[Use], bool] | None = None
     ) -> Recursion[Block]:
         """The block's own bindings also keep clear of the reserved names."""
-        mark, stmts = len(self.trail), []
+        mark, stmts = (len(self.trail), self.memo), []
         remainder = Remainder(block.stmts, block.stmts)
         for stmt in block.stmts:
             new: Any = (yield self.visit(stmt)) if self._affects(stmt) else stmt
@@ -135,7 +135,7 @@ class Renamer:
         name = wanted = self.prefer(old, self.bound) if self.prefer else old
         if wanted == old and not (is_reserved or self.sources or any(self.replacements)):
             self._set(self.bound, old, 1)  # Nothing has been renamed, so nothing can be captured.
-            self._forget_visits()
+            self.memo = {}
             return old
         hidden = [(space, old) for space in spaces]
 
@@ -151,16 +151,12 @@ class Renamer:
             name = f"{wanted}${suffix}"
         self._set(self.bound, wanted, 1 if name == wanted else suffix)
         if self.prefer or name != old or any(old in self.replacements[s] for s in spaces):
-            self._forget_visits()
+            self.memo = {}
         for space in spaces:
             self._set(self.replacements[space], old, None if name == old else name)
             # What the name stood for until now is not used in this scope, or it would capture.
             self._set(self.sources, (space, name), [(space, old)])
         return name
-
-    def _forget_visits(self) -> None:
-        self.trail.append(partial(setattr, self, "memo", self.memo))
-        self.memo = {}
 
     def _becomes(self, old: Use, use: Use) -> bool:
         space, name = old
@@ -168,12 +164,13 @@ class Renamer:
         return (space, new) == use if isinstance(new, str) else is_free_in(new, use)
 
     def _set(self, table: dict[Any, Any], key: object, value: object) -> None:
-        self.trail.append(partial(_assign, table, key, table.get(key)))
+        self.trail.append((table, key, table.get(key)))
         _assign(table, key, value)
 
-    def _leave(self, mark: int) -> None:
-        while len(self.trail) > mark:
-            self.trail.pop()()
+    def _leave(self, mark: tuple[int, dict[Node, Any]]) -> None:
+        length, self.memo = mark
+        while len(self.trail) > length:
+            _assign(*self.trail.pop())
 
 
 def _assign(table: dict[Any, Any], key: object, value: object) -> None:
