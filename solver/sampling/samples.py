@@ -25,18 +25,21 @@ _MAX_EVALUATED = 5_000
 
 class Samples:
     def __init__(self) -> None:
+        self._capacity = _LEAST_CAPACITY
+        self._has_given_up = False
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self._leaves = Leaves()
         self._terms: dict[Node, Column] = {}
         self._holding: dict[Assumption | None, Any] = {None: constant_column(True)[0]}
         """For each chain of facts, the samples in which all of it holds."""
-        self._capacity = _LEAST_CAPACITY
-        self._has_given_up = False
 
     def refute(self, facts: Assumption | None, goal: Expr) -> bool:
         if self._has_given_up:
             return False
         if len(self._terms) > self._capacity:
-            self._terms = {}
+            self._start_afresh()
         known = len(self._terms)
         try:
             fails = self._where(facts) > self._column(self._terms, goal)[0]
