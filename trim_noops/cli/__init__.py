@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 
@@ -14,6 +16,7 @@ _SUBCOMMANDS = {"run": commands.run, "verify": commands.verify}
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 when done, 1 if `verify` found a difference, and 2 for bad input or usage."""
+    atexit.register(gc.freeze)  # The collections at exit would take an eighth of a short run.
     arguments = sys.argv[1:] if arguments is None else arguments
     if arguments and (subcommand := _SUBCOMMANDS.get(arguments[0])):
         sys.exit(_status_of(subcommand, f"trim-noops {arguments[0]}", arguments[1:]))
