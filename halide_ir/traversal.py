@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, TypeVar
 
-from halide_ir.nodes import Expr, Node, Trait
+from halide_ir.nodes import Block, Expr, Node, Trait
 
 T = TypeVar("T")
 
@@ -46,6 +46,8 @@ def walk(root: Node, operands: Operands | None = None) -> Iterator[Node]:
 
 def inner_statements(node: Node) -> Sequence[Node]:
     """As `operands`, keeps a traversal out of expressions."""
+    if type(node) is Block:
+        return node.children
     return [child for child in node.children if not isinstance(child, Expr)]
 
 

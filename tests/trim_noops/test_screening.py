@@ -39,6 +39,12 @@ def test_a_loop_with_idle_iterations_is_not_dismissed(body):
     assert trim_no_ops(program, exact=True) is not program
 
 
+@pytest.mark.parametrize("lets", ["let z = 0", "let nothing = 0\nlet z = nothing"])
+def test_a_constant_from_outside_the_loop_is_seen(lets):
+    program = parse(f"{lets}\nfor (x, 0, n) {{\nf[x] = f[x] + z\n}}")
+    assert "for" not in str(trim_no_ops(program))
+
+
 @pytest.mark.parametrize(
     "body", ["for (x, 0, s[0]) {\nf[x] = 1\n}", "let n = s[0]\nfor (x, 0, n) {\nf[x] = 1\n}"]
 )

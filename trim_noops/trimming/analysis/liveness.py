@@ -240,8 +240,8 @@ def _has_effect(expr: Expr, scope: Scope, may_skip_prints: bool) -> Recursion[Ex
 
 
 def loads_from(buffer: str, value: Expr) -> bool:
-    nodes = walk(value, lambda node: [part for part in node.children if part.traits & Trait.LOADS])
-    return any(type(node) is Load and node.buffer == buffer for node in nodes)
+    nodes = walk(value, lambda node: node.children if node.traits & Trait.LOADS else ())
+    return buffer in [node.buffer for node in nodes if type(node) is Load]
 
 
 def _may_not_finish(stmt: Stmt) -> bool:

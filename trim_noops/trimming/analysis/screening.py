@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from halide_ir.bindings import free_buffers, free_variables
-from halide_ir.nodes import Block, For, If, LetStmt, Node, Stmt, Store, Trait
+from halide_ir.nodes import Block, For, If, LetStmt, Node, Select, Stmt, Store, Trait, Variable
 from halide_ir.traversal import fold, inner_statements, parts_with_loops, walk
 from simplify.scope import Scope
 from trim_noops.trimming.analysis.liveness import WRAPPERS, Liveness, Work, loads_from
@@ -18,25 +18,30 @@ None if it is not seen to overwrite one. Too many names, or None, only cost a cl
 
 
 def work_of_loops(program: Node, *, drop_prints: bool) -> Iterator[Work]:
-    """Of the loops that do not simply overwrite a buffer. Far cheaper than the full walk."""
-    doubtful = _doubtful_loops(program)
-    scope, known = Scope(), set()
-    for stmt in walk(program, inner_statements) if doubtful else ():
-        if type(stmt) is LetStmt and (stmt.value.type.lanes > 1 or not stmt.value.children):
-            scope.look_through(stmt.name, scope.value(stmt.value))
-            known.add(stmt.name)
-        elif (type(stmt) is LetStmt or type(stmt) is For) and stmt.name in known:
-            yield Work.GUARDED  # Telling the two bindings apart takes the full walk.
-        if type(stmt) is For and stmt in doubtful:
-            liveness = Liveness(drop_prints, holds_bools=lambda _: True, varying={stmt.name})
-            yield liveness.derive(stmt.body, scope).work
-            doubtful -= liveness.plain_loops
+    """Of the loops that do not simply overwrite a buffer. GUARDED may only mean "look closer"."""
+    around_loops = list(walk(program, parts_with_loops))
+    # The full walk sees through these lets, so it may find an identity that is not seen here.
+    transparent = {
+        stmt.name
+        for node in around_loops
+        for stmt in node.children
+        if type(stmt) is LetStmt and (not stmt.value.children or stmt.value.type.lanes > 1)
+    }
 
+    def takes_the_full_walk(node: Node) -> bool:
+        return node.name in transparent if type(node) is Variable else type(node) in (If, Select)
 
-def _doubtful_loops(program: Node) -> set[For]:
     needs: dict[Node, Needs] = {}
-    loops = [node for node in walk(program, parts_with_loops) if type(node) is For]
-    return {loop for loop in loops if fold(loop, _needs, inner_statements, needs) is None}
+    plain: set[For] = set()
+    for loop in around_loops:
+        if type(loop) is not For or loop in plain or fold(loop, _needs, inner_statements, needs):
+            continue
+        if any(map(takes_the_full_walk, walk(loop))):
+            yield Work.GUARDED
+        else:
+            liveness = Liveness(drop_prints, holds_bools=lambda _: True, varying={loop.name})
+            yield liveness.derive(loop.body, Scope()).work
+            plain |= liveness.plain_loops
 
 
 def _needs(stmt: Stmt, inner: list[Needs]) -> Needs:
