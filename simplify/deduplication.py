@@ -26,7 +26,7 @@ from halide_ir.nodes import (
 )
 from halide_ir.traversal import fold, inner_statements, walk
 from halide_ir.types import OPAQUE, IRTypeError, Kind, Type
-from simplify.cse.equivalences import commutes
+from simplify.operations import commutes
 from simplify.programs import not_a
 
 N = TypeVar("N", bound=Node)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from halide_ir.bindings import binds_buffer
@@ -19,6 +19,8 @@ from halide_ir.nodes import (
     Allocate,
     Call,
     Expr,
+    For,
+    Fork,
     Free,
     Let,
     LetStmt,
@@ -135,9 +137,19 @@ class Scope:
         elif writes.buffers:
             self._versions = self._versions | dict.fromkeys(writes.buffers, next(self._serials))
 
-    def share(self, writes: Writes) -> None:
+    def _share(self, writes: Writes) -> None:
         """From here on, code that runs concurrently may change those buffers at any time."""
         self._volatile = self._volatile.union(writes)
+
+    def enter(self, stmt: Stmt, branch: int, writes: Callable[[Node], Writes] = writes_of) -> None:
+        """Allow for what may write before or beside a block of `stmt`, the one at `branch`."""
+        if isinstance(stmt, For):
+            self.clobber(writes(stmt.body))  # Earlier iterations have run.
+            if stmt.kind.is_concurrent:
+                self._share(writes(stmt.body))
+        elif isinstance(stmt, Fork):
+            for other in stmt.branches[:branch] + stmt.branches[branch + 1 :]:
+                self._share(writes(other))
 
     def let_others_run(self) -> None:
         """Code that runs concurrently may have changed the buffers that it shares."""

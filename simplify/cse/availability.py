@@ -19,7 +19,6 @@ from halide_ir.nodes import (
     Evaluate,
     Expr,
     For,
-    Fork,
     If,
     Let,
     LetStmt,
@@ -34,7 +33,7 @@ from halide_ir.nodes import (
 )
 from halide_ir.traversal import Recursion, run
 from simplify.cse.equivalences import Classes
-from simplify.cse.numbering import Allowance, Numbering, Occurrence, TooTangled, dissolves
+from simplify.cse.numbering import Effort, Numbering, Occurrence, TooTangled, dissolves
 from simplify.scope import Scope, Writes, writes_of
 
 
@@ -113,15 +112,9 @@ class _Planner:
 
     def _nested(self, stmt: Stmt, position: int, scope: Scope) -> Recursion[Computation]:
         outside = self._available, self._is_on_device
-        if isinstance(stmt, For):
-            scope.clobber(_writes(stmt.body))  # Earlier iterations have run.
-            if stmt.kind.is_concurrent:
-                scope.share(_writes(stmt.body))
-            if (stmt.kind.is_gpu or stmt.device) and not self._is_on_device:
-                self._available, self._is_on_device = {}, True
-        elif isinstance(stmt, Fork):
-            for other in stmt.branches[:position] + stmt.branches[position + 1 :]:
-                scope.share(_writes(other))
+        scope.enter(stmt, position, _writes)
+        if isinstance(stmt, For) and (stmt.kind.is_gpu or stmt.device) and not self._is_on_device:
+            self._available, self._is_on_device = {}, True
         result: Computation = yield self.block(stmt.children[position], scope)  # type: ignore[arg-type]
         self._available, self._is_on_device = outside
         return result
@@ -131,9 +124,9 @@ class _Planner:
     ) -> tuple[Computation | Region, Occurrence | None]:
         """An expression that is too tangled stays as it is, and has no occurrence."""
         mark, count = len(self._hidden), len(region.computations)
-        self._allowance = Allowance(expr)
+        self._effort = Effort(expr)
         try:
-            occurrence = Numbering(self._classes, scope, self._lets, self._allowance).number(expr)
+            occurrence = Numbering(self._classes, scope, self._lets, self._effort).number(expr)
             if is_guarded:
                 return run(self._guarded(occurrence)), occurrence
             return run(self._compute(occurrence, region)), occurrence
@@ -149,7 +142,7 @@ class _Planner:
         return region
 
     def _compute(self, occurrence: Occurrence, region: Region) -> Recursion[Computation]:
-        self._allowance.spend()
+        self._effort.spend()
         node, operands = occurrence.node, occurrence.operands
         if occurrence in self._unclaimed:
             return self._unclaimed.pop(occurrence)

@@ -11,37 +11,22 @@ from collections.abc import Callable, Hashable
 from typing import Literal
 
 from halide_ir.nodes import (
-    EQ,
-    NE,
     Add,
-    And,
     Expr,
-    Max,
-    Min,
     Mul,
     Node,
-    Or,
     Sub,
     Variable,
     constant_value,
 )
 from halide_ir.types import Type
 from simplify.integers.polynomial import Polynomial, combined
-from simplify.rewrite.rule import operation_of
+from simplify.operations import ASSOCIATIVE, commutes, operation_of
 
 Equivalence = Literal["syntactic", "commutative", "polynomial"] | Callable[[Expr, Expr], bool]
 
-_ASSOCIATIVE = {Add, Mul, Min, Max, And, Or, "bitwise_and", "bitwise_or", "bitwise_xor"}
-# Not min and max, which on floats tell their operands apart by NaN and the sign of zero.
-_COMMUTATIVE = {Add, Mul, EQ, NE}
 _MAX_OPERANDS = 64
 """A longer chain is taken apart no further, which keeps the cost linear."""
-
-
-def commutes(term: Expr) -> bool:
-    """Whether swapping its two operands, if they have no effects, changes nothing."""
-    operation = operation_of(term)
-    return operation in _COMMUTATIVE or (operation in _ASSOCIATIVE and term.type.is_integer)
 
 
 class Classes:
@@ -71,7 +56,7 @@ class _Commutative(Classes):
     def _find(self, term: Expr) -> Expr:
         operation = operation_of(term)
         operands = Counter(term.children)
-        if operation in _ASSOCIATIVE and term.type.is_integer:
+        if operation in ASSOCIATIVE and term.type.is_integer:
             chain: Counter[Node] = Counter()
             for operand in term.children:
                 is_link = operation_of(operand) == operation and operand in self._chains

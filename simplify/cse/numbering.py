@@ -26,7 +26,7 @@ class TooTangled(Exception):
     """Effects, guards or lets make a DAG as costly as its tree, and that is far larger."""
 
 
-class Allowance:
+class Effort:
     """The steps that one expression may take, in proportion to its distinct nodes."""
 
     def __init__(self, expr: Expr) -> None:
@@ -48,20 +48,20 @@ class Numbering:
     """Numbers one expression, in a program where no binding hides another."""
 
     def __init__(
-        self, classes: Classes, scope: Scope, lets: dict[str, Expr], allowance: Allowance
+        self, classes: Classes, scope: Scope, lets: dict[str, Expr], effort: Effort
     ) -> None:
         """`lets` has the terms of the let statements in scope."""
         self._classes = classes
         self._scope = scope
         self._outer_lets = lets
         self._inner_lets: dict[str, Occurrence] = {}
-        self._allowance = allowance
+        self._effort = effort
 
     def number(self, expr: Expr) -> Occurrence:
         return run(self._visit(expr, {}))
 
     def _visit(self, node: Expr, memo: dict[Node, Occurrence]) -> Recursion[Occurrence]:
-        self._allowance.spend()
+        self._effort.spend()
         if isinstance(node, Variable):
             term = self._outer_lets.get(node.name, node)
             return self._inner_lets.get(node.name) or Occurrence(node, (), term)

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable
 from halide_ir.bindings import free_buffers, free_variables, substitute
 from halide_ir.nodes import Expr, Let, Node, Variable, constant_value
 from halide_ir.traversal import Recursion, run
+from simplify.operations import operation_of
 from simplify.rewrite.folding import fold_constants
 from simplify.rewrite.knowledge import Knowledge
 from simplify.rewrite.report import RewriteReport
-from simplify.rewrite.rule import Rule, operation_of
+from simplify.rewrite.rule import Rule
 
 
 class _Worklist:

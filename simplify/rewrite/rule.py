@@ -8,21 +8,13 @@ from typing import Any, NamedTuple
 
 from halide_ir.bindings import free_variables
 from halide_ir.nodes import (
-    EQ,
-    NE,
     TRUE,
-    Add,
-    And,
     Broadcast,
     Call,
     Cast,
     Expr,
     IntImm,
-    Max,
-    Min,
-    Mul,
     Node,
-    Or,
     Purity,
     Variable,
     constant,
@@ -33,6 +25,7 @@ from halide_ir.traversal import fold, walk
 from halide_ir.types import BOOL, EXACT, INT32, INT64, BFloat, Float, Int, Type, UInt
 from simplify.integers.exact import exact
 from simplify.integers.intervals import constant_bounds
+from simplify.operations import COMMUTATIVE, operation_of
 from simplify.rewrite.notation import written
 
 NON_WRAPPING = (INT32, INT64)
@@ -43,9 +36,6 @@ NUMBERS = (*INTEGERS, *FLOATS)
 ANY = EXACT
 """In a pattern, this stands for the one type at which the rule is applied."""
 
-_COMMUTATIVE = (Add, Mul, Min, Max, And, Or, EQ, NE)
-_COMMUTATIVE_CALLS = {"bitwise_and", "bitwise_or", "bitwise_xor", "saturating_add"}
-_COMMUTATIVE_CALLS |= {"strict_add", "strict_mul"}
 _NAMED_CONSTANTS: dict[str, Callable[[Type], float]] = {
     "lowest": lambda of: -math.inf if of.is_float else of.lowest,
     "highest": lambda of: math.inf if of.is_float else of.highest,
@@ -170,7 +160,7 @@ class Rule:
                 yield match
         elif operation_of(pattern) == operation_of(subject):
             yield from self._match_all(pattern.children, subject.children, match)
-            if type(pattern) in _COMMUTATIVE or operation_of(pattern) in _COMMUTATIVE_CALLS:
+            if operation_of(pattern) in COMMUTATIVE:
                 yield from self._match_all(pattern.children, subject.children[::-1], match)
 
     def _match_all(
@@ -181,11 +171,6 @@ class Rule:
             return
         for first in self._match(patterns[0], subjects[0], match):
             yield from self._match_all(patterns[1:], subjects[1:], first)
-
-
-def operation_of(node: Node) -> object:
-    """What rules are indexed by."""
-    return node.name if type(node) is Call else type(node)
 
 
 def _is_anything(pattern: Node) -> bool:

@@ -16,7 +16,6 @@ from halide_ir.nodes import (
     Cast,
     Expr,
     For,
-    Fork,
     If,
     LetStmt,
     Not,
@@ -140,13 +139,8 @@ class Facts(Knowledge):
         elif isinstance(stmt, For):
             first, extent = (inner._evaluate(end, is_local=True) for end in (stmt.min, stmt.extent))
             variable = inner.define(stmt.name, INT32)
-            inner.scope.clobber(writes_of(stmt.body))  # Earlier iterations have run.
-            if stmt.kind.is_concurrent:
-                inner.scope.share(writes_of(stmt.body))
             inner._learn(lambda: _in_loop(variable, first, extent), is_local=True)
-        elif isinstance(stmt, Fork):
-            for other in stmt.branches[:branch] + stmt.branches[branch + 1 :]:
-                inner.scope.share(writes_of(other))
+        inner.scope.enter(stmt, branch)
         return inner
 
     def reaching(self, stmt: Stmt) -> None:

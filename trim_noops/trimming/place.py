@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Self
 
@@ -46,7 +47,8 @@ class Place(Facts):
     ) -> None:
         """Each assumption comes with the names that must be bound before it holds."""
         super().__init__(budget)
-        self._program, self._waiting = program, assumptions
+        self._waiting = assumptions
+        self._given_numbers = functools.cache(lambda: buffers_given_numbers(program))
         assumed = [name for condition, _ in assumptions for name in free_variables(condition)]
         self._bystanders = bystanders(program, assumed)
         self._assume_those_ready()
@@ -77,7 +79,7 @@ class Place(Facts):
 
     def passing(self, stmt: Stmt) -> None:
         if type(stmt) is Assert and (buffer := buffer_of_bools(stmt)):
-            self.bool_buffers |= {buffer} - buffers_given_numbers(self._program)
+            self.bool_buffers |= {buffer} - self._given_numbers()
         elif type(stmt) is Allocate:
             self.bool_buffers -= {stmt.name}
         if self._loop_name or stmt not in self._bystanders:
