@@ -36,7 +36,7 @@ from halide_ir.types import EXACT, INT32, INT64, Float, Type
 from simplify.integers.exact import fits, holds_all
 from simplify.integers.intervals import constant_bounds, exact_operands
 from simplify.integers.polynomial import Monomial, Polynomial, sum_of
-from simplify.logic import operands_of
+from simplify.logic import all_of, operands_of
 from simplify.scope import name_of
 from solver.proving.facts import Facts
 from solver.ranges.algebra import (
@@ -197,7 +197,7 @@ class Lowering:
             atoms = {atom for monomial, _ in order for atom in monomial}
             nodes = walk(sum_of(order, EXACT), lambda node: () if node in atoms else node.children)  # noqa: B023
             steps = [node for node in nodes if node not in atoms][total_fits:]
-            if all(self._fits(step, of_type) for step in steps):  # type: ignore[arg-type]
+            if self.facts.proves(all_of(fits(s, of_type) for s in steps), nonlinear=True):  # type: ignore[arg-type]
                 return order
         return None
 

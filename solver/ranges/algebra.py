@@ -62,10 +62,11 @@ def _decided(condition: Expr) -> Expr:
 
 def _sides(gap: Polynomial) -> tuple[Polynomial, Polynomial]:
     """`low` and `high`, with no subtraction between unknowns, such that gap = high - low."""
-    high, rest = gap.partition(lambda monomial, factor: bool(monomial) and factor > 0)
-    if not high.terms or (rest.offset > 0 and rest.value is None):
-        high, rest = high + rest.offset, rest - rest.offset
-    return -rest, high
+    high = {monomial: k for monomial, k in gap.terms.items() if monomial and k > 0}
+    low = {monomial: -k for monomial, k in gap.terms.items() if monomial and k < 0}
+    if not high or (low and gap.offset > 0):
+        return Polynomial(low), Polynomial(high) + gap.offset
+    return Polynomial(low) - gap.offset, Polynomial(high)
 
 
 @functools.lru_cache(maxsize=_CACHE_SIZE)
