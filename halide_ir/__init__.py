@@ -1,25 +1,11 @@
 """The language: types, nodes, traversal, text in and out, and the interpreter."""
 
+import importlib
+import typing
+
 from halide_ir.bindings import free_variables, splice, substitute, transform
 from halide_ir.builder import Buffer, Builder
 from halide_ir.equivalence import equivalent, first_difference, structural_hash
-from halide_ir.interpreter import (
-    BudgetExceeded,
-    Case,
-    Deadlock,
-    ExternBuffer,
-    InputError,
-    IntegerOverflow,
-    InterpreterError,
-    InvalidOperand,
-    OutOfBounds,
-    Run,
-    UndefinedBehaviour,
-    UseAfterFree,
-    evaluate,
-    interpret,
-    load_case,
-)
 from halide_ir.nodes import (
     EQ,
     GE,
@@ -86,6 +72,37 @@ from halide_ir.term import Term, cast, maximum, minimum, select
 from halide_ir.text import ParseError, Source, parse, parse_expr, parse_type, read, to_text
 from halide_ir.traversal import walk
 from halide_ir.types import BFloat, Bool, Float, Handle, Int, IRTypeError, Kind, Type, UInt
+
+if typing.TYPE_CHECKING:
+    from halide_ir.interpreter import (
+        BudgetExceeded,
+        Case,
+        Deadlock,
+        ExternBuffer,
+        InputError,
+        IntegerOverflow,
+        InterpreterError,
+        InvalidOperand,
+        OutOfBounds,
+        Run,
+        UndefinedBehaviour,
+        UseAfterFree,
+        evaluate,
+        interpret,
+        load_case,
+    )
+else:
+    # Reading and trimming run nothing, so they should not wait for the interpreter.
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        interpreter = importlib.import_module(f"{__name__}.interpreter")
+        return globals().setdefault(name, getattr(interpreter, name))
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "EQ",
