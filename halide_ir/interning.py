@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, dataclass_transform
 
 _DERIVED = object()
@@ -11,23 +12,26 @@ _lock = threading.RLock()
 
 
 class _Entry(weakref.ref[Any]):
-    __slots__ = ("key",)
+    __slots__ = ("key", "table")
     key: tuple[object, ...]
+    table: dict[tuple[object, ...], _Entry]
 
 
-_table: dict[tuple[object, ...], _Entry] = {}
-
-
-def _forget(entry: _Entry, table: dict[Any, _Entry] = _table, lock: Any = _lock) -> None:
-    # The defaults keep this working while the interpreter shuts down.
+def _forget(entry: _Entry, lock: Any = _lock) -> None:
+    # The default keeps this working while the interpreter shuts down.
     with lock:
-        if table.get(entry.key) is entry:
-            del table[entry.key]
+        if entry.table.get(entry.key) is entry:
+            del entry.table[entry.key]
 
 
 def derived(*, init: Literal[False] = False) -> Any:
     """Declare an attribute that the record works out for itself, and that is no argument."""
     return _DERIVED
+
+
+def setter(cls: type, name: str) -> Callable[[Any, Any], None]:
+    """`initialise` for one attribute, at half the cost."""
+    return getattr(cls, name).__set__  # type: ignore[no-any-return]
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(derived,))
@@ -45,6 +49,8 @@ class _InternedClass(type):
         inherited = getattr(cls, "__match_args__", ())
         cls.__match_args__ = (*inherited, *own_fields)  # type: ignore[misc]
         cls._defaults = cls._defaults | {key: values[key] for key in own_fields if key in values}
+        cls._table = {}  # With one to a class, the arguments serve as the key without a copy.
+        cls._setters = tuple(setter(cls, key) for key in cls.__match_args__)
         return cls  # type: ignore[no-any-return]
 
     if not TYPE_CHECKING:  # Type checkers use the signature that the fields declare.
@@ -53,11 +59,11 @@ class _InternedClass(type):
             if named or len(fields) != len(cls.__match_args__):
                 fields = _complete(cls, fields, named)
             if cls._key is None:
-                key = (cls,) + fields  # noqa: RUF005 (unpacking is slower)
+                key = fields
             else:
                 fields, key = cls._key(fields)
             try:
-                entry = _table.get(key)
+                entry = cls._table.get(key)
             except TypeError as error:
                 hint = "a tuple for a list, and its .expr for a Term"
                 raise TypeError(f"{cls.__name__} was given an {error}; pass {hint}") from None
@@ -79,11 +85,12 @@ def _create(cls: Any, fields: tuple[Any, ...], key: tuple[object, ...]) -> Any:
     record._fill(fields)
     entry = _Entry(record, _forget)
     entry.key = key
-    if _table.setdefault(key, entry) is entry:
+    entry.table = table = cls._table
+    if table.setdefault(key, entry) is entry:
         return record
     # Another thread has made the same record in the meantime, or is about to forget it.
     with _lock:
-        while (other := _table.setdefault(key, entry)) is not entry:
+        while (other := table.setdefault(key, entry)) is not entry:
             if (rival := other()) is not None:
                 return rival
             _forget(other)
@@ -99,13 +106,13 @@ class Interned(metaclass=_InternedClass):
 
     __slots__ = ("__weakref__",)
     _defaults: ClassVar[dict[str, Any]] = {}
+    _setters: ClassVar[tuple[Callable[[Any, Any], None], ...]]
     # Optionally maps the arguments to their canonical form and to the key that identifies it.
     _key: ClassVar[Any] = None
 
     def _fill(self, fields: tuple[Any, ...]) -> None:
-        names: tuple[str, ...] = self.__match_args__
-        for at, name in enumerate(names):
-            initialise(self, name, fields[at])
+        for at, set_field in enumerate(self._setters):
+            set_field(self, fields[at])
         self._finish()
 
     def _finish(self) -> None:

@@ -71,7 +71,7 @@ class Type(Interned):
 
     @property
     def element(self) -> Type:
-        return self.with_lanes(1)
+        return self if self.lanes == 1 else self.with_lanes(1)
 
     def with_lanes(self, lanes: int) -> Type:
         return self if lanes == self.lanes else Type(self.kind, self.bits, lanes, self.c_type)
@@ -125,6 +125,13 @@ def Bool(lanes: int = 1) -> Type:
 
 def Handle(c_type: str = "void *") -> Type:
     return Type(Kind.HANDLE, 64, 1, c_type)
+
+
+def type_from_code(code: int, bits: int) -> Type | None:
+    """The scalar type that Halide's runtime describes so, if there is one."""
+    if not 0 <= code < len(KINDS_BY_CODE) or bits not in _WIDTHS[kind := KINDS_BY_CODE[code]]:
+        return None
+    return Handle() if kind is Kind.HANDLE else Type(kind, bits, 1, "")
 
 
 BOOL = Bool()

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from types import EllipsisType
 from typing import Any, ClassVar, Final, Self
 
-from halide_ir.interning import Interned, derived, initialise
+from halide_ir.interning import Interned, derived, setter
 from halide_ir.types import IRTypeError, Type
 
 
@@ -48,10 +48,11 @@ class Node(Interned):
             value = getattr(self, name)
             if type(value) in _PLAIN_FIELDS:
                 continue
-            if isinstance(value, Node):
+            if type(value) is tuple:
+                if value and isinstance(value[0], Node):
+                    children += value
+            elif isinstance(value, Node):
                 children.append(value)
-            elif type(value) is tuple and value and isinstance(value[0], Node):
-                children += value
         try:
             self._check()
             traits, size = self._own_traits, 1
@@ -60,10 +61,10 @@ class Node(Interned):
                 size += child.size
         except AttributeError as error:
             raise self._cannot_hold(error.obj) from None
-        initialise(self, "children", tuple(children))
-        initialise(self, "traits", traits)
-        initialise(self, "size", min(size, MAX_SIZE))
-        initialise(self, "_free", None)
+        set_children(self, tuple(children))
+        set_traits(self, traits)
+        set_size(self, size if size < MAX_SIZE else MAX_SIZE)
+        set_free(self, None)
 
     def _cannot_hold(self, operand: object) -> IRTypeError:
         return IRTypeError(f"{type(self).__name__} cannot hold a {type(operand).__name__}")
@@ -108,6 +109,10 @@ class Node(Interned):
     def __repr__(self) -> str:
         text = str(self).strip() if self.size <= 200 else f"of {self.size} nodes"
         return f"<{type(self).__name__} {text}>"
+
+
+set_children, set_traits = setter(Node, "children"), setter(Node, "traits")
+set_size, set_free = setter(Node, "size"), setter(Node, "_free")
 
 
 def _refill(value: Any, supply: Iterator[object], slot: type = Node) -> Any:

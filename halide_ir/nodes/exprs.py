@@ -8,7 +8,19 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 from halide_ir.interning import initialise
-from halide_ir.nodes.base import MAX_SIZE, Expr, Node, Trait, common_type, expect
+from halide_ir.nodes.base import (
+    MAX_SIZE,
+    Expr,
+    Node,
+    Trait,
+    common_type,
+    expect,
+    set_children,
+    set_free,
+    set_size,
+    set_traits,
+)
+from halide_ir.nodes.intrinsics import intrinsic_named
 from halide_ir.nodes.purity import Purity, purity_of
 from halide_ir.types import BOOL, Bool, Handle, IRTypeError, Kind, Type
 
@@ -24,7 +36,7 @@ class IntImm(Expr):
     @classmethod
     def _key(cls, fields: tuple[Any, ...]) -> Key:
         fields = (fields[0], operator.index(fields[1]))
-        return fields, (cls, *fields)
+        return fields, fields
 
     def _check(self) -> None:
         if not (self.type.is_integer and self.type.lanes == 1 and self.type.holds(self.value)):
@@ -43,7 +55,7 @@ class FloatImm(Expr):
         if not float_type.is_float or float_type.lanes != 1:
             raise IRTypeError(f"{value} is not a constant of type {float_type}")
         value = float_type.round(float(value))
-        return (float_type, value), (cls, float_type, struct.pack("d", value))
+        return (float_type, value), (float_type, struct.pack("d", value))
 
 
 class StringImm(Expr):
@@ -99,13 +111,14 @@ class Binary(Expr):
             traits, size = a.traits | b.traits, a.size + b.size + 1
         except AttributeError as error:
             raise self._cannot_hold(error.obj) from None
-        initialise(self, "a", a)
-        initialise(self, "b", b)
+        set_a, set_b = self._setters
+        set_a(self, a)
+        set_b(self, b)
         initialise(self, "type", self._result_type(a.type))
-        initialise(self, "children", fields)
-        initialise(self, "traits", traits)
-        initialise(self, "size", size if size < MAX_SIZE else MAX_SIZE)
-        initialise(self, "_free", None)
+        set_children(self, fields)
+        set_traits(self, traits)
+        set_size(self, size if size < MAX_SIZE else MAX_SIZE)
+        set_free(self, None)
 
     def _result_type(self, operands: Type) -> Type:
         raise NotImplementedError
@@ -323,7 +336,7 @@ class Call(Expr):
     def _key(cls, fields: tuple[Any, ...]) -> Key:
         result, name, args, purity = fields
         fields = (result, name, tuple(args), purity or purity_of(name))
-        return fields, (cls, *fields)
+        return fields, fields
 
     @property
     def _own_traits(self) -> int:  # type: ignore[override]
@@ -332,39 +345,18 @@ class Call(Expr):
         return Trait.READS if self.purity is Purity.READS else Trait.EFFECT
 
     def _check(self) -> None:
-        least, most = _ARITY.get(self.name, (0, len(self.args)))
-        if not least <= len(self.args) <= most:
+        like_result, arity, operands_alike = intrinsic_named(self.name)
+        if arity is None:
+            return
+        if not arity[0] <= len(self.args) <= arity[1]:
             raise IRTypeError(f"{self.name} cannot take {len(self.args)} arguments")
-        for position in _OPERANDS_OF_RESULT_TYPE.get(self.name, ()):
-            for arg in self.args[position : position + 1]:
-                common_type(self.name, self, arg)
-        if self.name == "absd":
+        for arg in self.args[like_result]:
+            common_type(self.name, self, arg)
+        if operands_alike:
             common_type(self.name, *self.args)
         if self.name == "if_then_else" and self.args[0].type is not BOOL:
             expect(self.name, "a condition", self.args[0].type, Bool(self.type.lanes))
 
-
-# The signatures of the intrinsics that the analyses look into.
-_CLOSED = "bitwise_and bitwise_or bitwise_xor saturating_add saturating_sub div_round_to_zero"
-_CLOSED += " mod_round_to_zero strict_add strict_sub strict_mul strict_div strict_min strict_max"
-_OPERANDS_OF_RESULT_TYPE: dict[str, tuple[int, ...]] = {
-    **dict.fromkeys(_CLOSED.split(), (0, 1)),
-    **dict.fromkeys(["likely", "likely_if_innermost", "memoize_expr", "bitwise_not"], (0,)),
-    **dict.fromkeys(["promise_clamped", "unsafe_promise_clamped"], (0,)),
-    **dict.fromkeys(["shift_left", "shift_right"], (0,)),
-    "lerp": (0, 1),
-    "return_second": (1,),
-    "if_then_else": (1, 2),
-}
-_ARITY: dict[str, tuple[int, int]] = {
-    **dict.fromkeys([*_CLOSED.split(), "shift_left", "shift_right"], (2, 2)),
-    **dict.fromkeys(["absd", "return_second"], (2, 2)),
-    **dict.fromkeys(["likely", "likely_if_innermost", "bitwise_not", "abs"], (1, 1)),
-    **dict.fromkeys(["promise_clamped", "unsafe_promise_clamped", "lerp"], (3, 3)),
-    "saturating_cast": (1, 1),
-    "memoize_expr": (1, 1 << 16),
-    "if_then_else": (2, 3),
-}
 
 TRUE = IntImm(BOOL, 1)
 FALSE = IntImm(BOOL, 0)

@@ -29,7 +29,7 @@ class Block(Stmt):
     def _key(cls, fields: tuple[Any, ...]) -> Key:
         stmts = tuple(fields[0])
         stmts = () if stmts == _NOTHING else stmts  # Both print as `0`.
-        return (stmts,), (cls, stmts)
+        return (stmts,), stmts
 
     def _check(self) -> None:
         for stmt in self.stmts:
@@ -44,8 +44,8 @@ class Compound(Stmt):
     """A statement that holds blocks."""
 
     def _check(self) -> None:
-        for name, value in self.fields.items():
-            if name in ("body", "then", "otherwise") and not isinstance(value, Block):
+        for name in ("body", "then", "otherwise"):
+            if not isinstance(value := getattr(self, name, EMPTY), Block):
                 found = type(value).__name__
                 raise IRTypeError(f"{type(self).__name__}.{name} is a Block, not a {found}")
 

@@ -24,6 +24,18 @@ _BYTE_ORDER_MARKS = {
 }
 
 
+class StringStream:
+    """Reads a string in place. `io.StringIO` would copy it, at four bytes to a character."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._at = 0
+
+    def read(self, size: int) -> str:
+        self._at += size
+        return self._text[self._at - size : self._at]
+
+
 def decoded(stream: IO[Any], filename: str) -> Iterator[str]:
     """The text of a stream, in pieces. Bytes that are not UTF-8 become lone surrogates."""
     chunk = stream.read(_CHUNK)

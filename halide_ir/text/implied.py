@@ -17,31 +17,6 @@ STATEMENT_KEYWORDS = (
 )
 """No word is reserved, but an expression that starts a line with one of these would be misread."""
 
-_CLOSED = """
-    bitwise_and bitwise_or bitwise_xor div_round_to_zero mod_round_to_zero lerp sorted_avg
-    saturating_add saturating_sub halving_add halving_sub rounding_halving_add
-    mul_shift_right rounding_mul_shift_right
-    strict_add strict_sub strict_mul strict_div strict_min strict_max strict_fma
-"""
-_LIKE_FIRST = """
-    likely likely_if_innermost promise_clamped unsafe_promise_clamped memoize_expr round
-    bitwise_not shift_left shift_right rounding_shift_left rounding_shift_right
-    popcount count_leading_zeros count_trailing_zeros
-    widen_right_add widen_right_sub widen_right_mul
-"""
-OPERANDS_LIKE_RESULT = {
-    **dict.fromkeys(_CLOSED.split(), slice(0, 2)),
-    **dict.fromkeys(_LIKE_FIRST.split(), slice(0, 1)),
-    "return_second": slice(1, 2),
-    "require": slice(1, 2),
-    "if_then_else": slice(1, 3),
-    "mux": slice(1, None),
-}
-"""For each intrinsic, the arguments that have the type of its result."""
-
-OPERANDS_ALIKE = frozenset(["absd", "widening_add", "strict_lt", "strict_le", "strict_eq"])
-"""Intrinsics whose two arguments have one type, and whose result has another."""
-
 _MATHS = re.compile(r"(is_)?\w+_f(16|32|64)")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
+from functools import lru_cache
 
 from halide_ir.text.errors import MAX_LANES
 from halide_ir.types import BOOL, OPAQUE, Handle, IRTypeError, Kind, Type
@@ -28,6 +29,7 @@ _ESCAPES = {'"': '"', "\\": "\\", "\t": "t", "\r": "r", "\n": "n"}
 _UNESCAPES = {letter.encode(): char.encode() for char, letter in _ESCAPES.items()}
 
 
+@lru_cache(maxsize=1024)
 def type_named(name: str) -> Type | None:
     """The type that prints as `name`, if there is one."""
     if re.fullmatch(HANDLE_TYPE, name):

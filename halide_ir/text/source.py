@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
+from halide_ir.collector import collector_paused
 from halide_ir.nodes import Block, Expr, Module, Node, Stmt, Variable
 from halide_ir.text import errors, files, logs
 from halide_ir.text.dialect import DIALECTS, Spelling
@@ -36,7 +37,7 @@ class Source:
     filename: str
     dialect: str
     spelling: Spelling
-    positions: tuple[tuple[Stmt, int], ...]
+    _positions: tuple[tuple[Stmt, int], ...]
     """Each statement but the blocks, with its line in the file, in the order of the text."""
     notes: tuple[str, ...] = ()
     """What the user may want to know or put right."""
@@ -45,7 +46,7 @@ class Source:
 
     def lines_of(self, kind: type[Stmt]) -> list[int]:
         """The line of each statement of this class, in program order, repeats included."""
-        return [line for stmt, line in self.positions if isinstance(stmt, kind)]
+        return [line for stmt, line in self._positions if isinstance(stmt, kind)]
 
     def to_text(self, node: Node) -> str:
         """Print `node` in this source's dialect and spelling."""
@@ -66,7 +67,9 @@ def parse(
     Of a log, `stage` picks a stage by its title or a part of it, and `pipeline` a pipeline by its
     number or name. `types` gives the element types of buffers where the text does not.
     """
-    stream = io.StringIO(text, newline="")
+    if not isinstance(text, str):
+        raise TypeError(f"parse takes a str, not a {type(text).__name__}; for a file, use read")
+    stream: Any = files.StringStream(text)
     return read(
         stream, dialect=dialect, stage=stage, pipeline=pipeline, types=types, filename=filename
     ).program
@@ -149,9 +152,9 @@ def _read(
     else:
         if stage is not None or pipeline is not None:
             raise ParseError("--stage and --pipeline need a debug log, and this is none", filename)
-        return _program(
-            Tokens(files.program_text("".join(head), filename), filename), dialect, types
-        )
+        statement = files.program_text("".join(head), filename)
+        head.clear()  # It is a second copy of the text.
+        return _program(Tokens(statement, filename), dialect, types)
 
     found, picked = logs.select_stage(itertools.chain(head, runs), filename, stage, pipeline)
     if found.dialect not in (None, dialect):
@@ -167,6 +170,7 @@ def _read(
     return replace(source, stage=title, notes=tuple(notes))
 
 
+@collector_paused()
 def _program(tokens: Tokens, dialect: str, types: Mapping[str, Type]) -> Source:
     if not tokens.skip_line_ends():
         raise ParseError("the input is empty: it holds no statement", tokens.filename)
@@ -188,7 +192,7 @@ def _program(tokens: Tokens, dialect: str, types: Mapping[str, Type]) -> Source:
     spelling = reader.clues.spelling(dialect)
     positions = tuple(
         (stmt, tokens.first_line + line)
-        for (line, _), part in reader.placed
+        for line, part in reader.placed
         for stmt in statements_in(built(part))
     )
     return Source(built(program), tokens.filename, dialect, spelling, positions, tuple(notes))

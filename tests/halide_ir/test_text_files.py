@@ -183,3 +183,13 @@ def test_block_depth_limit():
 def test_chains_have_no_depth(text):
     program = parse(text)
     assert parse(str(program)) is program
+
+
+def test_a_string_is_read_across_chunks():
+    blank = " " * ((1 << 20) - 5)
+    assert ir.parse(f"{blank}f[0] = 12\n{blank}g[0] = 3") is ir.parse("f[0] = 12\ng[0] = 3")
+
+
+def test_parse_points_to_read_for_what_is_no_string():
+    with pytest.raises(TypeError, match="for a file, use read"):
+        ir.parse(b"f[0] = 1")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from halide_ir.interpreter.errors import IntegerOverflow, OutOfBounds, UndefinedBehaviour
 from halide_ir.interpreter.runtime.memory import NULL, Memory, size_of
 from halide_ir.interpreter.scalars.operators import Function
-from halide_ir.types import INT32, KINDS_BY_CODE, IRTypeError, Type
+from halide_ir.types import INT32, KINDS_BY_CODE, Type, type_from_code
 
 DESCRIPTOR_SIZE = 56
 _HOST_DIRTY, _DEVICE_DIRTY = 1, 2
@@ -98,10 +98,9 @@ class Descriptors:
         shape: int,
         flags: int,
     ) -> int:
-        try:
-            element = Type(KINDS_BY_CODE[code], bits)
-        except (IndexError, IRTypeError):
-            raise UndefinedBehaviour(f"no type has code {code} and {bits} bits") from None
+        element = type_from_code(code, bits)
+        if element is None:
+            raise UndefinedBehaviour(f"no type has code {code} and {bits} bits")
         fields = self._fields(shape, 4 * dimensions)
         dims = [Dimension(*fields[at : at + 3]) for at in range(0, len(fields), 4)]
         return self._put(address, Descriptor(element, dims, host, device, interface, flags))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from halide_ir import nodes as ir
@@ -25,27 +26,32 @@ from halide_ir.text.reader.recipes.constants import constant_recipe
 from halide_ir.text.reader.recipes.operators import (
     BIT_SYMBOLS,
     PRECEDENCE,
+    binary_node,
     binary_recipe,
     unary_recipe,
 )
-from halide_ir.text.reader.scope import Scope, Storage
+from halide_ir.text.reader.scope import Storage, SymbolTable
 from halide_ir.text.reader.tokens import END, Site, Tokens, is_prefix, is_type_word, is_word
 from halide_ir.traversal import Recursion, fold, run
 from halide_ir.types import BOOL, INT32, IRTypeError, Type
 
 _AFTER_A_LEAF = frozenset([*PRECEDENCE, ",", ")", "]", END])
+_OPENING: tuple[Any, ...] = (-1,)
+"""Stands among the waiting operators for a parenthesis. Its rank is below that of any token."""
 _starts_like_a_number = re.compile(r"\.?[0-9]").match
 
 
 class ExpressionReader:
     def __init__(self, tokens: Tokens, types: Mapping[str, Type]) -> None:
         self.tokens = tokens
-        self.scope = Scope(types)
+        self.scope = SymbolTable(types)
         self.inference = Inference(tokens)
         self.make = self.inference.term
         self.clues = Clues()
         self._leaves: dict[str, Expr] = {}
-        """Free variables and constants that were read before, by their one token."""
+        """Free variables and constants that were read before, by their text."""
+        self._operation = lru_cache(maxsize=1024)(binary_node)
+        """Halide's text spells a shared node out at each use, so most were built just before."""
         self._heights: dict[Any, int] = {}
 
     def expression(self, expected: Type | None = None) -> Term:
@@ -83,42 +89,63 @@ class ExpressionReader:
         return (is_prefix(tokens.peek()) or tokens.introduces_name("[")) and bool(tokens.take())
 
     def _expression(self, depth: int, bracketed: bool = True) -> Recursion[Term]:
-        """Operators and open parentheses wait on a stack; other brackets call back in here."""
+        """Operators and open parentheses wait on a stack; other brackets call back in here.
+
+        Most of a text passes through this loop, so it keeps its own place in the line, and moves
+        `tokens` there only to hand over.
+        """
         tokens, variables, leaves = self.tokens, self.scope.variables, self._leaves
-        waiting: list[tuple[int, str, Site, Term] | None] = []
+        line, row, at = tokens.line, tokens.row, tokens.at
+        waiting = [_OPENING]
         groups = 0
         while True:
-            while (token := tokens.token) == "(":
+            while (token := row[at]) == "(":
                 groups += 1
                 if depth + groups > MAX_EXPRESSION_DEPTH:
-                    raise self._too_deep(tokens.site)
-                waiting.append(None)
-                tokens.take()
+                    raise self._too_deep((line, at))
+                waiting.append(_OPENING)
+                at += 1
             term = variables.get(token) or leaves.get(token)
-            if term is not None and tokens.peek() in _AFTER_A_LEAF:
-                tokens.take()
+            if term and row[at + 1] in _AFTER_A_LEAF:
+                at += 1
             else:
+                tokens.move_to(at)
                 term = yield from self._operand(depth + groups, bracketed or groups > 0)
+                line, row, at = tokens.line, tokens.row, tokens.at
             while True:
-                symbol = tokens.token or (tokens.skip_line_ends() if bracketed or groups else END)
+                if not (symbol := row[at]) and (bracketed or groups):
+                    tokens.move_to(at)
+                    symbol = tokens.skip_line_ends()
+                    line, row, at = tokens.line, tokens.row, tokens.at
                 rank = PRECEDENCE.get(symbol, 0)
-                while waiting and (left := waiting[-1]) and left[0] >= rank:
-                    waiting.pop()
-                    term = self._binary(left[1], left[2], left[3], term)
+                while waiting[-1][0] >= rank:
+                    _, operator, site, left = waiting.pop()
+                    term = self._binary(operator, site, left, term)
                 if rank:
                     break
-                if not groups:
+                if not groups or symbol != ")":
+                    tokens.move_to(at)
+                    if groups:
+                        raise tokens.unexpected("')'")
                     return term
-                tokens.expect(")")
                 waiting.pop()
                 groups -= 1
-            waiting.append((rank, symbol, tokens.site, term))
-            tokens.take()
+                at += 1
+            waiting.append((rank, symbol, (line, at), term))
+            at += 1
 
     def _binary(self, symbol: str, site: Site, a: Term, b: Term) -> Term:
         if symbol in BIT_SYMBOLS:
             self.clues.bit_operators = True
-        return self._within_limit(self.make(site, *binary_recipe(symbol, a, b)), site)
+        term: Term
+        if type(a) is Pending or type(b) is Pending:
+            term = self.make(site, *binary_recipe(symbol, a, b))
+        else:
+            try:
+                term = self._operation(symbol, a, b)
+            except IRTypeError as error:
+                raise self.tokens.error(str(error), site) from None
+        return term if term.size <= MAX_EXPRESSION_DEPTH else self._within_limit(term, site)
 
     def _within_limit(self, term: Term, site: Site) -> Term:
         """Chains such as `a + b + c` are deep without being nested in the text."""
@@ -172,7 +199,7 @@ class ExpressionReader:
         elif streaming or (token.startswith("reinterpret<") and tokens.token != "("):
             raise tokens.unexpected("'['" if streaming else "'('")
         elif tokens.accept("("):
-            term = self._call(name, stated, (yield from self._arguments(depth + 1, ")")), site)
+            term = self._call(name, stated, (yield self._arguments(depth + 1, ")")), site)
         else:
             return self._variable(name, stated, site)
         return self._within_limit(term, site)
@@ -207,12 +234,13 @@ class ExpressionReader:
         return body
 
     def _arguments(self, depth: int, closer: str) -> Recursion[list[Term]]:
+        """Callers `yield` this, so that one trip to the trampoline serves all the arguments."""
         tokens = self.tokens
         args = []
         if tokens.skip_line_ends() != closer:
-            args.append((yield self._expression(depth)))
+            args.append((yield from self._expression(depth)))
             while tokens.accept(","):
-                args.append((yield self._expression(depth)))
+                args.append((yield from self._expression(depth)))
         tokens.expect(closer)
         return args
 
@@ -295,6 +323,8 @@ class ExpressionReader:
         text = tokens.take()
         if text == "-" and tokens.token:
             text += tokens.take()
+        if not stated and text in self._leaves:
+            return self._leaves[text]
         try:
             element, *recipe = constant_recipe(text, stated)
         except ValueError as error:

@@ -8,7 +8,7 @@ and the nodes' own checks report whatever does not fit.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, final
 
 from halide_ir.nodes import Expr, Node
 from halide_ir.text.reader.tokens import Site, Tokens
@@ -34,6 +34,7 @@ class Unknown:
 Element: TypeAlias = Type | Unknown
 
 
+@final
 class Pending:
     """A call of `build`, put off until the types in `args` are known."""
 
@@ -58,7 +59,9 @@ Recipe: TypeAlias = tuple[Any, ...]
 
 def resolve(element: Element) -> Element:
     """The type, if it has been decided; otherwise the one Unknown that stands for it."""
-    root = element
+    if isinstance(element, Type):
+        return element
+    root: Element = element
     while isinstance(root, Unknown) and root.same_as:
         root = root.same_as
     while isinstance(element, Unknown) and element.same_as:
@@ -79,11 +82,13 @@ def likeliest(element: Element) -> Element:
 
 
 def element_of(term: Term) -> Element:
-    return resolve(term.element) if isinstance(term, Pending) else term.type.element
+    return resolve(term.element) if type(term) is Pending else term.type.element
 
 
 def unify(a: Element, b: Element) -> Element:
     """Record that two types are the same. A clash is left for the node to report."""
+    if isinstance(a, Type) and isinstance(b, Type):
+        return a
     a, b = resolve(a), resolve(b)
     if isinstance(a, Type):
         a, b = b, a

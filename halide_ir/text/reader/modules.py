@@ -68,9 +68,9 @@ class ProgramReader(StatementReader):
         match = _BUFFER.match(lines[start])
         if not match:
             raise tokens.error("expected 'buffer NAME = {...}'")
-        following = (n for n in range(start + 1, len(lines)) if _ITEM.match(lines[n]))
-        end = next(following, len(lines))
-        contents = "\n".join([match[2], *lines[start + 1 : end]]).rstrip()
+        following = (n for n in range(start + 1, lines.last + 1) if _ITEM.match(lines[n]))
+        end = next(following, lines.last + 1)
+        contents = f"{match[2]}\n{lines.between(start + 1, end)}".rstrip()
         if not contents.endswith("}"):
             raise tokens.error("the text ends before this buffer is closed; is it cut off?")
         self._resume_after(end - 1)

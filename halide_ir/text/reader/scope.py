@@ -18,9 +18,7 @@ from halide_ir.text.reader.inference import (
     settle,
     unify,
 )
-from halide_ir.types import INT32, OPAQUE, Handle, IRTypeError, Kind, Type, UInt
-
-_KINDS_BY_CODE = dict(enumerate([Kind.INT, Kind.UINT, Kind.FLOAT, Kind.HANDLE, Kind.BFLOAT]))
+from halide_ir.types import INT32, OPAQUE, Handle, IRTypeError, Type, UInt, type_from_code
 
 
 @dataclass
@@ -34,7 +32,7 @@ class Storage:
     is_realized: bool = False
 
 
-class Scope:
+class SymbolTable:
     def __init__(self, given: Mapping[str, Type]) -> None:
         self.variables: dict[str, Term] = {}
         self.storage: dict[str, Storage] = {}
@@ -121,10 +119,10 @@ class Scope:
         return None
 
     def _declare(self, field: str, suffix: str, code: int, bits: int) -> bool:
-        try:
-            declared = _in_memory(Type(_KINDS_BY_CODE[code], bits, 1, "void *" * (code == 3)))
-        except (KeyError, IRTypeError):
+        element = type_from_code(code, bits)
+        if element is None:
             return False
+        declared = _in_memory(element)
         name = field.removesuffix(suffix)
         if name in self._given and _in_memory(self._given[name]) is not declared:
             raise IRTypeError(f"{name} holds {declared}, but --type says {self._given[name]}")

@@ -30,15 +30,15 @@ class StatementReader(ExpressionReader):
         super().__init__(tokens, types)
         self.node = self.inference.node
         self.reads_max = dialect == "main"
-        self.placed: list[tuple[Site, Any]] = []
-        """Every statement, in the order in which they start."""
+        self.placed: list[tuple[int, Any]] = []
+        """Every statement with its line, in the order in which they start."""
 
     def block(self, depth: int) -> Recursion[Any]:
         """Statements up to a closing brace or the end of the text."""
         tokens, mark, site = self.tokens, self.scope.mark(), self.tokens.site
         stmts = []
         while tokens.skip_line_ends() not in (END, "}"):
-            stmts.append((yield self._placed_statement(depth)))
+            stmts.append((yield from self._placed_statement(depth)))
             if not tokens.accept(";") and tokens.token not in (END, "}"):
                 raise tokens.unexpected("the end of the statement")
         if stmts == [_NOTHING]:
@@ -60,10 +60,11 @@ class StatementReader(ExpressionReader):
 
     def _placed_statement(self, depth: int) -> Recursion[Any]:
         site, slot = self.tokens.site, len(self.placed)
-        self.placed.append((site, None))
+        self.placed.append((site[0], None))
         compound = self._compound(site, depth + 1)
-        stmt = (yield from compound) if compound else self._simple(site)
-        self.placed[slot] = site, stmt
+        # Only a statement that nests needs the trampoline.
+        stmt = (yield compound) if compound else self._simple(site)
+        self.placed[slot] = site[0], stmt
         return stmt
 
     def _compound(self, site: Site, depth: int) -> Recursion[Any] | None:
@@ -218,7 +219,8 @@ class StatementReader(ExpressionReader):
         otherwise = ir.EMPTY
         if self._accept_on_any_line("else", ("if", "{", END)):
             if tokens.token == "if" and tokens.peek() == "(":
-                otherwise = self.node(site, _block, (yield self._placed_statement(depth - 1)))
+                chained = yield from self._placed_statement(depth - 1)
+                otherwise = self.node(site, _block, chained)
             else:
                 otherwise = yield from self.braced(depth)
         return self.node(site, ir.If, condition, then, otherwise)

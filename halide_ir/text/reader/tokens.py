@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import itertools
 import re
+from array import array
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from halide_ir.text.errors import ParseError
@@ -27,6 +29,8 @@ _C_TYPE = rf"{POINTER_TYPE}(?<!const\))|{_DOUBTFUL_TYPE}(?={_LETTER}|[:(])"
 _TOKEN = re.compile(
     rf"""\s*+(?://.*|$|(
         [,)\[\]+*-]
+      | \((?!\(?[\w:<>,\ *&]*+\))  # For speed: a parenthesis that cannot open a type,
+      | {_LETTER}++(?![:<+-])      # and a word that cannot be the start of a longer token.
       | reinterpret<(?:\w+|\([^()]*\))>
       | [0-9.][0-9.]*+[eE][+-]\w+
       | {_WORD}
@@ -37,6 +41,8 @@ _TOKEN = re.compile(
     ))""",
     re.VERBOSE,
 )
+_split = lru_cache(maxsize=16)(_TOKEN.findall)
+"""The parser looks a line ahead and comes back, so it asks for some lines several times."""
 _LONG_LINE = 1 << 16
 _INFIX_WORDS = ("in", "if", "aligned")
 
@@ -69,53 +75,80 @@ class _LazyTokens:
         return self._found[index]
 
 
+class _Lines:
+    """The lines of a text, each cut out when it is asked for. A list would be a second copy."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._starts = array("q", [0])
+        self._starts.extend(map(re.Match.end, re.finditer("\n", text)))
+        self._starts.append(len(text) + 1)
+        self.last = len(self._starts) - 2
+
+    def __getitem__(self, line: int) -> str:
+        return self._text[self._starts[line] : self._starts[line + 1] - 1]
+
+    def between(self, first: int, end: int) -> str:
+        """The text from the start of one line to the start of another."""
+        return self._text[self._starts[first] : self._starts[end]]
+
+
 class Tokens:
     def __init__(self, text: str, filename: str, first_line: int = 1) -> None:
         self.text = text
-        self.lines = text.split("\n")
+        self.lines = _Lines(text)
         self.filename = filename
         self.first_line = first_line
         self.token = END
         self.line = -1
-        self._tokens: Any = None
+        self.row: Any = None
+        """The tokens of the current line. `token` is the one at index `at`."""
+        self.at = 0
         self.seek((0, 0))
 
     @property
     def site(self) -> Site:
-        return self.line, self._at
+        return self.line, self.at
 
     def seek(self, site: Site) -> None:
-        line, self._at = site
+        line, at = site
         if line != self.line:
             self.line, text = line, self.lines[line]
-            self._tokens = _TOKEN.findall(text) if len(text) < _LONG_LINE else _LazyTokens(text)
-        self.token = self._tokens[self._at]
+            self.row = _split(text) if len(text) < _LONG_LINE else _LazyTokens(text)
+        self.move_to(at)
+
+    def move_to(self, at: int) -> None:
+        """Make another token of this line the current one."""
+        self.at, self.token = at, self.row[at]
 
     def take(self) -> str:
         """Step over the current token, which is not END, and return it."""
         taken = self.token
-        self._at += 1
-        self.token = self._tokens[self._at]
+        self.at += 1
+        self.token = self.row[self.at]
         return taken
 
     def peek(self) -> str:
         """The token after the current one, which is not END."""
-        return self._tokens[self._at + 1]  # type: ignore[no-any-return]
+        return self.row[self.at + 1]  # type: ignore[no-any-return]
 
     def introduces_name(self, after_name: str) -> bool:
         """Whether the current token is a keyword before a name, and not a variable itself."""
         if self.peek() in _INFIX_WORDS:
-            return bool(self._tokens[self._at + 2] == after_name)
+            return bool(self.row[self.at + 2] == after_name)
         return bool(is_word(self.peek()))
 
     def skip_line_ends(self) -> str:
         """Move to the next real token and return it. END then means the end of the text."""
-        while not self.token and self.line + 1 < len(self.lines):
+        while not self.token and self.line < self.lines.last:
             self.seek((self.line + 1, 0))
         return self.token
 
     def accept(self, token: str) -> bool:
-        return self.token == token and bool(self.take())
+        if self.token != token:
+            return False
+        self.take()
+        return True
 
     def expect(self, token: str) -> None:
         if self.token != token and self.skip_line_ends() != token:
@@ -147,8 +180,8 @@ class Tokens:
             found = "a string that is not closed"
         else:
             found = repr(self.token[:40]) if self.token else "the end of the line"
-        rest = self.lines[self.line + 1 :]
-        if self.token not in (END, '"') or any(line.strip() for line in rest):
+        rest = self.lines.between(self.line + 1, self.lines.last + 1)
+        if self.token not in (END, '"') or rest.strip():
             return self.error(f"expected {wanted}, not {found}")
         while self.line and not self.lines[self.line].strip():
             self.seek((self.line - 1, 0))

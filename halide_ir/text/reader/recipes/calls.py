@@ -9,16 +9,12 @@ from typing import Any
 
 from halide_ir import nodes as ir
 from halide_ir.nodes import Expr
+from halide_ir.nodes.intrinsics import intrinsic_named
 from halide_ir.text.errors import MAX_LANES
-from halide_ir.text.implied import (
-    OPERANDS_ALIKE,
-    OPERANDS_LIKE_RESULT,
-    interleaving,
-    maths_signature,
-)
+from halide_ir.text.implied import interleaving, maths_signature
 from halide_ir.text.literals import type_named
 from halide_ir.text.reader.inference import Element, Recipe, Term, Unknown, element_of, unify
-from halide_ir.text.reader.scope import Scope
+from halide_ir.text.reader.scope import SymbolTable
 from halide_ir.types import BOOL, INT32, IRTypeError, Type
 
 _BROADCAST = re.compile(r"x([0-9]{1,5})")
@@ -41,7 +37,7 @@ def _alike(terms: Sequence[Term]) -> Element:
     return element
 
 
-def call_recipe(scope: Scope, name: str, stated: Type | None, args: list[Term]) -> Recipe:
+def call_recipe(scope: SymbolTable, name: str, stated: Type | None, args: list[Term]) -> Recipe:
     """Raises IRTypeError if the form cannot take these arguments."""
     if scope.is_realized(name):
         element = stated.element if stated else scope.read(name)
@@ -163,8 +159,9 @@ def _shuffle(name: str, split: int, *args: Expr) -> Expr:
 
 
 def _plain_recipe(name: str, stated: Type | None, args: list[Term]) -> Recipe:
-    like_result = args[OPERANDS_LIKE_RESULT.get(name, slice(0))]
-    if name in OPERANDS_ALIKE and args:
+    intrinsic = intrinsic_named(name)
+    like_result = args[intrinsic.like_result]
+    if intrinsic.operands_alike and args:
         _alike(args)
     if name in ("abs", "absd") and stated and stated.is_float:
         like_result = args
@@ -190,4 +187,4 @@ def _lanewise_call(name: str, element: Type, *args: Expr) -> ir.Call:
 
 
 def call_like_operand(name: str, *args: Expr) -> ir.Call:
-    return _call(name, args[OPERANDS_LIKE_RESULT[name]][0].type, *args)
+    return _call(name, args[intrinsic_named(name).like_result][0].type, *args)

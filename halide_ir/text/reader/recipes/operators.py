@@ -8,7 +8,7 @@ from functools import partial
 from halide_ir import nodes as ir
 from halide_ir.nodes import Expr
 from halide_ir.text.dialect import BIT_OPERATORS
-from halide_ir.text.reader.inference import Pending, Recipe, Term, element_of, unify
+from halide_ir.text.reader.inference import Recipe, Term, element_of, unify
 from halide_ir.text.reader.recipes.calls import call_like_operand
 from halide_ir.types import BOOL
 
@@ -28,9 +28,12 @@ _BUILDERS: dict[str, Callable[..., Expr]] = {
 }
 
 
+def binary_node(symbol: str, a: Expr, b: Expr) -> Expr:
+    """For operands that leave nothing to infer."""
+    return _BUILDERS[symbol](a, b)
+
+
 def binary_recipe(symbol: str, a: Term, b: Term) -> Recipe:
-    if type(a) is not Pending and type(b) is not Pending:
-        return None, _BUILDERS[symbol], a, b  # It is built at once, with nothing to infer.
     element = element_of(a)
     if symbol not in _SHIFTS:
         element = unify(element, element_of(b))
