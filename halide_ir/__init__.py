@@ -69,7 +69,7 @@ from halide_ir.nodes import (
     constant,
 )
 from halide_ir.term import Term, cast, maximum, minimum, select
-from halide_ir.text import ParseError, Source, parse, parse_expr, parse_type, read, to_text
+from halide_ir.text import ParseError, Source, parse, parse_expr, read, to_text
 from halide_ir.traversal import walk
 from halide_ir.types import BFloat, Bool, Float, Handle, Int, IRTypeError, Kind, Type, UInt
 
@@ -202,7 +202,6 @@ __all__ = [
     "minimum",
     "parse",
     "parse_expr",
-    "parse_type",
     "read",
     "select",
     "splice",

@@ -36,7 +36,7 @@ class Source:
     program: Block | Module
     filename: str
     dialect: str
-    spelling: Spelling
+    _spelling: Spelling
     _positions: tuple[tuple[Stmt, int], ...]
     """Each statement but the blocks, with its line in the file, in the order of the text."""
     notes: tuple[str, ...] = ()
@@ -50,7 +50,7 @@ class Source:
 
     def to_text(self, node: Node) -> str:
         """Print `node` in this source's dialect and spelling."""
-        return to_text(node, self.dialect, self.spelling)
+        return to_text(node, self.dialect, self._spelling)
 
 
 def parse(

@@ -147,7 +147,7 @@ def check(data):
         return
     text = source.to_text(source.program)
     # A bare read of shared memory takes its type from its uses, which may not all be printed.
-    if source.spelling.bare_shared_loads or any(map(is_ambiguous, walk(source.program))):
+    if source._spelling.bare_shared_loads or any(map(is_ambiguous, walk(source.program))):
         return
     saved = text.encode(errors="surrogateescape")
     again = read(saved, dialect=source.dialect, types=options.get("types"))

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import halide_ir as ir
-from halide_ir import ParseError, parse, parse_expr, parse_type, read
+from halide_ir import ParseError, parse, parse_expr, read
+from halide_ir.text import parse_type
 
 TESTS = Path(__file__).parent.parent
 HOST = "let a = (void *)_halide_buffer_get_host((struct halide_buffer_t *)a.buffer)\n"

@@ -5,7 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
-from halide_ir import Case, Expr, Source, Type, load_case, parse_type, read
+import halide_ir
+from halide_ir import Expr, Source, Type, read
+from halide_ir.text import parse_type
 from trim_noops.cli.errors import Refusal, refusing_bad_input
 from trim_noops.trimming.assumptions import Assumptions
 
@@ -23,7 +25,7 @@ class Reader:
     ) -> None:
         self._dialect, self._stage, self._pipeline = dialect, stage, pipeline
         with refusing_bad_input():
-            self.case: Case | None = None if inputs is None else load_case(inputs)
+            self.case = None if inputs is None else halide_ir.load_case(inputs)
             self._types = {**(self.case.types if self.case else {}), **dict(map(_typed, types))}
 
     def read(self, file: str) -> Source:
