@@ -6,12 +6,14 @@ import os
 import pickle
 import platform
 import re
+import resource
 import sys
 import time
 import traceback
 from pathlib import Path
 
 _MADV_POPULATE_WRITE = 23
+_ballast = [None]
 
 
 def cpu_seconds(action, *arguments):
@@ -71,9 +73,21 @@ def resident_bytes(*, peak=False):
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
+def _fill_pythons_free_blocks():
+    """Takes blocks of each small size until one needs a new page."""
+    for length in range(0, 60, 2):
+        faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        while resource.getrusage(resource.RUSAGE_SELF).ru_minflt == faults:
+            _ballast[0] = (_ballast[0],) + (None,) * length
+
+
 def reset_resident_peak():
-    """Also hands back garbage and the free part of the C heap, which would hide growth."""
+    """First rids the process of memory that is free but resident, which would hide growth.
+
+    The C heap hands it back. Python's allocator cannot, so there it is filled for good.
+    """
     gc.collect()
+    _fill_pythons_free_blocks()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
 
