@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from halide_ir.interpreter import UndefinedBehaviour, evaluate
 from halide_ir.nodes import EQ, Add, Div, Expr, Mod, Mul, Variable, constant
 from halide_ir.traversal import walk
 from halide_ir.types import Type
@@ -77,6 +76,8 @@ def check_rule(
 
 def _explained(rule: Rule, element: Type, model: Mapping[str, int]) -> UnsoundRule:
     """Runs both sides on the model. A wildcard that it leaves out does not matter."""
+    from halide_ir.interpreter import UndefinedBehaviour, evaluate  # Slow to import.
+
     values = {
         w.name: constant(element if w.type is ANY else w.type, model.get(w.name, 0))
         for w in rule.wildcards
@@ -133,4 +134,4 @@ def _likely_quotients(term: Expr) -> Iterator[Expr]:
             case _:
                 continue
         whole = x if c is divisor else Mul(x, Div(c, divisor))
-        yield EQ(Div(node.children[0], divisor), Add(whole, rest))  # type: ignore[arg-type]
+        yield EQ(Div(node.children[0], divisor), Add(whole, rest))

@@ -10,22 +10,23 @@ import trim_noops
 from tests.support.behaviour import TESTS
 
 
-def packages_imported_by(*arguments):
+def imported_by(*arguments):
     command = [sys.executable, "-X", "importtime", "-m", "trim_noops", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    names = [line.split("|")[2] for line in log.splitlines() if line.startswith("import time")]
-    packages = {name.strip().partition(".")[0] for name in names}
-    assert "click" in packages
-    return packages
+    lines = [line for line in log.splitlines() if line.startswith("import time")]
+    modules = {line.split("|")[2].strip() for line in lines}
+    assert "click" in modules
+    return modules | {name.partition(".")[0] for name in modules}
 
 
 def test_help_does_not_wait_for_the_library():
-    assert not packages_imported_by("--help") & {"halide_ir", "simplify", "solver", "rich"}
+    assert not imported_by("--help") & {"halide_ir", "simplify", "solver", "rich"}
 
 
 def test_a_plain_program_needs_neither_z3_nor_sympy():
-    imported = packages_imported_by(TESTS / "corpus" / "plain_matmul.before.stmt")
+    imported = imported_by(TESTS / "corpus" / "plain_matmul.before.stmt")
     assert not imported & {"z3", "sympy", "numpy", "rich", "jinja2", "multiprocessing"}
+    assert not any(name.startswith("halide_ir.interpreter") for name in imported)
 
 
 def test_public_names_load_on_first_use_and_bring_nothing_heavy():

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import click
 
-from halide_ir import InterpreterError, ParseError
+import halide_ir
 
 
 class Refusal(click.ClickException):
@@ -23,5 +23,5 @@ def refusing_bad_input(place: str | None = None) -> Iterator[None]:
     """Turns the library's errors about input into refusals. `place` is for those that name none."""
     try:
         yield
-    except (ParseError, InterpreterError) as error:
+    except (halide_ir.ParseError, halide_ir.InterpreterError) as error:
         raise Refusal(f"{place}: {error}" if place else str(error)) from None
