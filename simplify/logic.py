@@ -34,7 +34,7 @@ def _has_opposites(parts: Collection[Expr]) -> bool:
         if kind is Not:
             has_opposite = operands[0] in parts
         elif kind is LT:
-            has_opposite = (LE, operands[::-1]) in comparisons and operands[0].type.is_integer  # type: ignore[attr-defined]
+            has_opposite = (LE, operands[::-1]) in comparisons and operands[0].type.is_integer
         else:
             has_opposite = kind is EQ and (NE, operands) in comparisons
         if has_opposite:

@@ -208,8 +208,7 @@ class Scope:
             bound = yield self._value(node.value, lets, memo)
             return (yield self._value(node.body, lets | {node.name: bound}, {}))  # type: ignore[no-any-return]
         parts: list[Expr] = []
-        children: tuple[Expr, ...] = node.children  # type: ignore[assignment]
-        for child in children:
+        for child in node.children:
             parts.append(memo.get(child) or (yield self._value(child, lets, memo)))
         result = self._rebuilt(lets, node, parts)
         if node.is_pure:

@@ -141,6 +141,7 @@ def _unpickle(version: int, rows: list[_Row]) -> Node:
 
 class Expr(Node):
     type: Type = derived()
+    children: tuple[Expr, ...] = derived()
 
 
 class Stmt(Node):

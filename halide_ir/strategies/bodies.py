@@ -30,7 +30,7 @@ class Level(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scope:
+class Nesting:
     levels: tuple[Level, ...] = ()
     axes: tuple[Axis, ...] = ()
     """The loop variables and the lets."""
@@ -71,16 +71,16 @@ _REDUCTIONS = (
 
 
 class Bodies:
-    def __init__(self, choose: Choices, kinds: Sequence[str], scope: Scope) -> None:
+    def __init__(self, choose: Choices, kinds: Sequence[str], nesting: Nesting) -> None:
         self.choose = choose
-        self.scope = scope
-        self.guards = Guards(choose, kinds, scope.axes)
+        self.nesting = nesting
+        self.guards = Guards(choose, kinds, nesting.axes)
 
     def statements(self) -> list[Stmt]:
         forms = [self.branch] * 4 + [self.reduction] * 3 + [self.selected, self.shared_guard]
-        if all(level.kind is not LoopKind.VECTORIZED for level in self.scope.levels):
+        if all(level.kind is not LoopKind.VECTORIZED for level in self.nesting.levels):
             forms.append(self.vector)
-        if not self.scope.is_concurrent:
+        if not self.nesting.is_concurrent:
             forms += [self.effect, self.effect, self.feedback]
         return self.choose.pick(forms)()
 
@@ -88,7 +88,7 @@ class Bodies:
         """Concurrent iterations get places of their own; the others may share one."""
         parts = [
             variable(level.name) % CELLS[depth] * (math.prod(CELLS[depth + 1 :]) * _LANES)
-            for depth, level in enumerate(self.scope.levels)
+            for depth, level in enumerate(self.nesting.levels)
             if level.kind.is_concurrent or self.choose.one_in(2)
         ]
         return functools.reduce(operator.add, parts) if parts else Term(as_expr(0))
@@ -96,7 +96,7 @@ class Bodies:
     def stamp(self) -> Term:
         """A small positive number that differs between nearby iterations."""
         total = Term(as_expr(1))
-        for depth, level in enumerate(reversed(self.scope.levels)):
+        for depth, level in enumerate(reversed(self.nesting.levels)):
             digit = variable(level.name) % 17
             total += digit * (1 + 16 * depth) if depth else digit
         return total
@@ -152,7 +152,7 @@ class Bodies:
         return [nodes.LetStmt("live", condition), *self.reduction(live), *self.reduction(live)]
 
     def vector(self) -> list[Stmt]:
-        axes = self.scope.axes
+        axes = self.nesting.axes
         guards = Guards(self.choose, self.guards.kinds, (*axes[:-1], _LANE))
         lanes = nodes.Ramp((axes[-1].offset * _LANES).expr, as_expr(1), _LANES)
         mask = _vectorized(guards.condition().expr, lanes)

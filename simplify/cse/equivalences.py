@@ -51,13 +51,13 @@ class _Commutative(Classes):
     def __init__(self) -> None:
         super().__init__()
         self._by_key: dict[Hashable, Expr] = {}
-        self._chains: dict[Node, Counter[Node]] = {}
+        self._chains: dict[Node, Counter[Expr]] = {}
 
     def _find(self, term: Expr) -> Expr:
         operation = operation_of(term)
         operands = Counter(term.children)
         if operation in ASSOCIATIVE and term.type.is_integer:
-            chain: Counter[Node] = Counter()
+            chain: Counter[Expr] = Counter()
             for operand in term.children:
                 is_link = operation_of(operand) == operation and operand in self._chains
                 chain.update(self._chains[operand] if is_link else [operand])

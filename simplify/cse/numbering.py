@@ -73,7 +73,7 @@ class Numbering:
             if isinstance(node, Let) and operands:
                 operands.append((yield self._body(node, operands[0])))
             else:
-                operands.append(memo.get(child) or (yield self._visit(child, memo)))  # type: ignore[arg-type]
+                operands.append(memo.get(child) or (yield self._visit(child, memo)))
         if isinstance(node, Let) and dissolves(node) and node.name not in free_variables(node.body):
             memo[node] = operands[1]
         else:

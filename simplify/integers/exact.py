@@ -127,7 +127,7 @@ def does_not_overflow(expr: Expr, types: Sequence[Type]) -> Expr:
 
 def _modelled_operands(node: Expr) -> Sequence[Node]:
     for part in (node, *node.children):
-        if not part.type.is_integer or part.type.lanes > 1:  # type: ignore[attr-defined]
+        if not part.type.is_integer or part.type.lanes > 1:
             return ()
     if type(node) is Call or type(node) is Reinterpret:
         return node.children if _formula(node) else ()

@@ -47,8 +47,7 @@ def _take_apart(node: Expr, lane: Expr, memo: dict[tuple[Expr, Expr], Expr]) -> 
     element = node.type.element
     across = isinstance(node, Ramp | Broadcast)
     elementwise = isinstance(node, Binary | Not | Select | Cast | Load | Call) and all(
-        child.type.lanes in (1, node.type.lanes)  # type: ignore[attr-defined]
-        for child in node.children
+        child.type.lanes in (1, node.type.lanes) for child in node.children
     )
     if isinstance(node, Call) and all(arg.type.lanes == 1 for arg in node.args):
         elementwise = False  # It makes a vector from scalars, so its lanes may differ.
@@ -61,7 +60,7 @@ def _take_apart(node: Expr, lane: Expr, memo: dict[tuple[Expr, Expr], Expr]) -> 
         step, within = Div(lane, width), Mod(lane, width)
     parts: list[Expr] = []
     for child in node.children:
-        parts.append((yield _lane_of(child, within, memo)))  # type: ignore[arg-type]
+        parts.append((yield _lane_of(child, within, memo)))
     match node:
         case Broadcast():
             return parts[0]

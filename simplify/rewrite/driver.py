@@ -83,7 +83,7 @@ class Rewriter:
                 parts = []
                 for child in node.children:
                     known = work.done.get(child) if child.children else child
-                    parts.append(known or (yield self._visit(child, work)))  # type: ignore[arg-type]
+                    parts.append(known or (yield self._visit(child, work)))
                 result = node.with_children(parts)
                 if result is not node or not self._top_down:
                     step = self._step(result, work)

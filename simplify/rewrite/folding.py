@@ -59,7 +59,7 @@ def fold_constants(node: Expr) -> Expr:
         case Load(predicate=Expr() as mask) if constant_value(mask) == 1:
             return node.replace(predicate=None)
         case Binary() | Not() | Cast() | Call() if node.is_pure and node.children:
-            values = [constant_value(child) for child in node.children]  # type: ignore[arg-type]
+            values = [constant_value(child) for child in node.children]
             if None not in values:
                 return _evaluate(node, values) or node  # type: ignore[arg-type]
     return node

@@ -85,7 +85,7 @@ def _split(
     choice: Min | Max | Select,
     facts: Facts,
 ) -> Pieces:
-    first, second = [replaced(comparison, choice, arm) for arm in choice.children[-2:]]  # type: ignore[arg-type]
+    first, second = [replaced(comparison, choice, arm) for arm in choice.children[-2:]]
     if isinstance(choice, Select):
         test = choice.condition
         if not solver.depends(test) and solver.is_usable(test):

@@ -54,7 +54,7 @@ def with_witnesses(condition: Expr) -> Expr:
 
     def combine(node: Expr, parts: list[Expr]) -> Expr:
         if is_exists(node):
-            return all_of([domain_of(*node.children[:3]).membership, *parts])  # type: ignore[arg-type]
+            return all_of([domain_of(*node.children[:3]).membership, *parts])
         return node.with_children(parts) if parts else exact(node)
 
     return fold(condition, combine, operands)
@@ -79,9 +79,9 @@ class Projection:
         if not is_exists(node):
             return _unwrapped(exact(node), facts)
         variable, first, extent, body = node.children
-        domain = domain_of(variable, first, extent)  # type: ignore[arg-type]
+        domain = domain_of(variable, first, extent)
         inside = facts.given(domain.membership)
-        inner = yield self._project(body, inside)  # type: ignore[arg-type]
+        inner = yield self._project(body, inside)
         solver = Solver(domain)
         solver.sets.keeps_guards = True
         pieces = solver.solve(inner, inside)

@@ -210,7 +210,7 @@ class Expressions:
         test, *arms = node.children
         if len(arms) == 1:
             arms.append(constant(node.type, 0) if not node.type.is_handle else _NULL)
-        condition = yield self._visit(test)  # type: ignore[arg-type]
+        condition = yield self._visit(test)
         tentative, self._tentative = self._tentative, True
         operands = [condition]
         for arm, wanted in zip(arms, (True, False), strict=True):

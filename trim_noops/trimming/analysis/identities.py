@@ -55,7 +55,7 @@ def unchanged_when(target: Load, value: Expr, *, holds_bools: bool = False) -> E
     simplified = _simplifier(bool(value.traits & Trait.STRICT))
 
     def operands(node: Expr) -> Sequence[Node]:
-        is_scalar = all(child.type.lanes == 1 for child in node.children)  # type: ignore[attr-defined]
+        is_scalar = all(child.type.lanes == 1 for child in node.children)
         return node.children if is_scalar and not isinstance(node, Load) else ()
 
     def combine(node: Expr, parts: list[Outcomes]) -> Outcomes:
@@ -126,7 +126,7 @@ def _of_operation(
         return []
     choices = []
     for position, (child, outcomes) in enumerate(zip(node.children, parts, strict=True)):
-        anything = Variable(child.type, marked("any", position))  # type: ignore[attr-defined]
+        anything = Variable(child.type, marked("any", position))
         is_known = TRUE in outcomes.values()
         choices.append([*([] if is_known else [(anything, TRUE)]), *outcomes.items()])
     found: list[tuple[Expr, Expr]] = []

@@ -233,7 +233,7 @@ def _has_effect(expr: Expr, scope: Scope, may_skip_prints: bool) -> Recursion[Ex
         if isinstance(expr, Let) and parts:
             scope = scope.nested()
             scope.look_through(expr.name, scope.value(expr.value))
-        parts.append((yield _has_effect(child, scope, may_skip_prints)))  # type: ignore[arg-type]
+        parts.append((yield _has_effect(child, scope, may_skip_prints)))
     if isinstance(expr, Call) and expr.name == "if_then_else" and expr.args[0].type.lanes == 1:
         return any_of([parts[0], choose(scope.value(expr.args[0]), parts[1], any_of(parts[2:]))])
     return any_of(parts)
