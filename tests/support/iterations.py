@@ -1,4 +1,4 @@
-"""Iteration counts of the corpus, as its README defines them."""
+"""Iteration counts of the corpus, as docs/trimming.md defines them."""
 
 import functools
 from typing import NamedTuple

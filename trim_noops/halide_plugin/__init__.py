@@ -27,7 +27,7 @@ def enable(
 ) -> None:
     """Trim the loops of a `halide.Pipeline` whenever it is compiled, just in time or ahead of it.
 
-    The keywords are those of `trim_no_ops`. `assume` names scalar parameters, or lets such as
+    Each keyword is as in `trim_no_ops`. `assume` names scalar parameters, or lets such as
     `image.extent.0`. `trace` is filled in when Halide compiles. A second call replaces the first.
     If trimming fails, Halide goes on with its own statement, and there is a RuntimeWarning.
 

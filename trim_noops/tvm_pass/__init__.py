@@ -24,7 +24,7 @@ def TrimNoOps(
 ) -> Any:
     """A `tvm.tirx.transform.PrimFuncPass` that trims the loops of each `PrimFunc` in a module.
 
-    The keywords are those of `trim_no_ops`. `assume` refers to scalar parameters and shape
+    Each keyword is as in `trim_no_ops`. `assume` refers to scalar parameters and shape
     variables by name, in every function that has them. `trace` is filled in when the pass runs.
     Run it after scheduling: a function that it changes has no `SBlock` left.
     """
