@@ -133,7 +133,7 @@ def computed_from(expr: Expr, *operands: object, origin: Hashable = None) -> Ter
     return term
 
 
-def is_python_bool(value: object) -> bool:
+def _is_python_bool(value: object) -> bool:
     """Whether it is a bool of Python's or NumPy's."""
     return isinstance(value, bool) or (
         getattr(value, "shape", None) == () and getattr(value, "dtype", None) == "bool"
@@ -146,7 +146,7 @@ def as_expr(operand: Operand, like: Type | None = None) -> Expr:
         return operand.expr
     if isinstance(operand, Expr):
         return operand
-    if is_python_bool(operand):
+    if _is_python_bool(operand):
         return _constant(int(operand), like or BOOL)
     if isinstance(operand, int | numbers.Integral):
         return _constant(int(operand), like or INT32)
@@ -188,7 +188,7 @@ def maximum(a: Operand, b: Operand) -> Term:
 
 def as_condition(condition: Operand) -> Expr:
     """Refuses a Python bool, which is what `==` on nodes gives."""
-    if is_python_bool(condition):
+    if _is_python_bool(condition):
         raise TypeError(
             f"the condition is Python's {condition}, decided before the program runs. Compare "
             "terms, not nodes (`.expr`), with == and not `is`; or use a plain `if`"

@@ -33,6 +33,7 @@ from halide_ir.nodes import (
     StringImm,
     Trait,
     Variable,
+    constant_value,
 )
 from halide_ir.traversal import Recursion, fold, run, walk
 from halide_ir.types import Type
@@ -97,6 +98,11 @@ _writes = Memo(_combine_writes, _may_write)
 def is_opaque(expr: Expr) -> bool:
     """Whether it is a call that may give something else each time."""
     return type(expr) is Call and expr.purity is not Purity.PURE
+
+
+def is_transparent(value: Expr) -> bool:
+    """Whether a let's name should stand for this value itself, and not for a symbol."""
+    return value.type.lanes > 1 or constant_value(value) is not None
 
 
 class Scope:

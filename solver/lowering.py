@@ -106,7 +106,7 @@ class Lowering:
             return (
                 self._comparison(node)
                 if isinstance(node, Comparison) and exact_operands(node)
-                else in_program_names(node)
+                else _in_program_names(node)
             )
 
         tests = without_negations(condition)
@@ -203,7 +203,7 @@ class Lowering:
 
     def _atom(self, atom: Expr) -> Expr:
         if isinstance(atom, Cast):
-            leaf = in_program_names(atom.value)
+            leaf = _in_program_names(atom.value)
             if leaf.type is INT32:
                 return leaf
             if holds_all(INT32, leaf.type) or self._fits(atom, INT32):
@@ -346,7 +346,7 @@ def matched(operands: list[Expr]) -> list[Expr]:
     return operands if is_narrow else [_widened(operand) for operand in operands]
 
 
-def in_program_names(value: Expr) -> Expr:
+def _in_program_names(value: Expr) -> Expr:
     """A value from a `Scope`, with its symbols and versions named as in the program."""
 
     def combine(node: Expr, parts: list[Expr]) -> Expr:

@@ -172,10 +172,11 @@ class Polynomial:
             powers[power][tuple(other for other in monomial if other is not atom)] = factor
         return [Polynomial(terms) for terms in powers]
 
-    def partition(self, test: Callable[[Monomial, int], bool]) -> tuple[Polynomial, Polynomial]:
-        """The terms that pass the test, and the rest."""
-        passing = Polynomial({m: factor for m, factor in self.terms.items() if test(m, factor)})
-        return passing, self - passing
+    def sides(self) -> tuple[Polynomial, Polynomial]:
+        """The terms that are added, and those that are subtracted. The offset is in neither."""
+        added = {monomial: k for monomial, k in self.terms.items() if monomial and k > 0}
+        subtracted = {monomial: -k for monomial, k in self.terms.items() if monomial and k < 0}
+        return Polynomial(added), Polynomial(subtracted)
 
     def summands(self) -> list[tuple[Monomial, int]]:
         """In the order that a person writes them: added, subtracted, and the constant last.

@@ -61,7 +61,7 @@ def folded(term: Term) -> Term:
     return Term(Call(ANY, "folded", (term.expr,), Purity.PURE))
 
 
-def is_constant_wildcard(name: str) -> bool:
+def _is_constant_wildcard(name: str) -> bool:
     return name[0] == "c" and name[1:].isdigit()
 
 
@@ -151,7 +151,7 @@ class Rule:
         if element is not (match.element if pattern.type is ANY else pattern.type):
             return
         if isinstance(pattern, Variable):
-            if is_constant_wildcard(pattern.name) and constant_value(subject) is None:
+            if _is_constant_wildcard(pattern.name) and constant_value(subject) is None:
                 return
             if match.values.get(pattern.name, subject) is subject:
                 yield Match({**match.values, pattern.name: subject}, match.element, match.lanes)
@@ -174,7 +174,7 @@ class Rule:
 
 
 def _is_anything(pattern: Node) -> bool:
-    return isinstance(pattern, Variable) and not is_constant_wildcard(pattern.name)
+    return isinstance(pattern, Variable) and not _is_constant_wildcard(pattern.name)
 
 
 def _shape(node: Node) -> object:

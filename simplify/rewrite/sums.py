@@ -34,10 +34,9 @@ def collect_terms(node: Expr) -> Expr:
     try:
         if isinstance(node, Comparison):
             gap = _reduced(Polynomial.of(node.a) - Polynomial.of(node.b), of_type)
-            left, right = gap.partition(lambda monomial, factor: bool(monomial) and factor > 0)
-            if not left.terms:
-                left, right = left + right.offset, right - right.offset
-            result: Expr = node.with_children([left.to_expr(of_type), (-right).to_expr(of_type)])
+            left, right = gap.sides()
+            sides = (left, right - gap.offset) if left.terms else (left + gap.offset, right)
+            result: Expr = node.with_children(side.to_expr(of_type) for side in sides)
         else:
             result = _reduced(Polynomial.of(node), of_type).to_expr(of_type)
     except IRTypeError:  # A coefficient does not fit.

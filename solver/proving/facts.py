@@ -21,14 +21,13 @@ from halide_ir.nodes import (
     Not,
     Stmt,
     Variable,
-    constant_value,
 )
 from halide_ir.types import EXACT, INT32, Type
 from simplify.integers.exact import does_not_overflow, exact, number
 from simplify.integers.intervals import constant_bounds
 from simplify.logic import all_of
 from simplify.rewrite.knowledge import Knowledge
-from simplify.scope import Scope, is_opaque, writes_of
+from simplify.scope import Scope, is_opaque, is_transparent, writes_of
 from solver.proving.certificate import Certificate
 from solver.proving.chain import Assumption
 from solver.proving.definitions import Definitions
@@ -181,7 +180,7 @@ class Facts(Knowledge):
         return value
 
     def _bind(self, name: str, value: Expr) -> None:
-        if value.type.lanes > 1 or constant_value(value) is not None:
+        if is_transparent(value):
             self.scope.look_through(name, value)
         else:
             self.define(name, value.type, None if value.type.is_handle else value)

@@ -62,11 +62,10 @@ def _decided(condition: Expr) -> Expr:
 
 def _sides(gap: Polynomial) -> tuple[Polynomial, Polynomial]:
     """`low` and `high`, with no subtraction between unknowns, such that gap = high - low."""
-    high = {monomial: k for monomial, k in gap.terms.items() if monomial and k > 0}
-    low = {monomial: -k for monomial, k in gap.terms.items() if monomial and k < 0}
-    if not high or (low and gap.offset > 0):
-        return Polynomial(low), Polynomial(high) + gap.offset
-    return Polynomial(low) - gap.offset, Polynomial(high)
+    high, low = gap.sides()
+    if not high.terms or (low.terms and gap.offset > 0):
+        return low, high + gap.offset
+    return low - gap.offset, high
 
 
 @functools.lru_cache(maxsize=_CACHE_SIZE)

@@ -30,6 +30,7 @@ def is_dismissed(program):
         "let n = a - y\nlet m = n + 1\nfor (x, 0, m) {\nf[x] = 1\n}",
         "let n = a - y\nfor (x, 0, 4) {\nlet m = n + 1\nfor (z, 0, m) {\nf[z] = 1\n}\n}",
         "f[y] = 1\nfor (x, 0, w) {\nif (x < a) {\ng[x] = 1\n}\n}",
+        "let m = g[y]\nfor (x, 0, w) {\nf[x] = f[x] + max(x - m, 0)\n}",
         "predicate (y < a)\n f[y] = 1",
     ],
 )
@@ -39,10 +40,17 @@ def test_a_loop_with_idle_iterations_is_not_dismissed(body):
     assert trim_no_ops(program, exact=True) is not program
 
 
-@pytest.mark.parametrize("lets", ["let z = 0", "let nothing = 0\nlet z = nothing"])
+@pytest.mark.parametrize(
+    "lets", ["let z = 0", "let t = 0\nlet z = t", "let z = likely(0)", "let z = (let t = 0 in t)"]
+)
 def test_a_constant_from_outside_the_loop_is_seen(lets):
     program = parse(f"{lets}\nfor (x, 0, n) {{\nf[x] = f[x] + z\n}}")
     assert "for" not in str(trim_no_ops(program))
+
+
+def test_an_extent_that_loads_through_a_vector_let_is_not_dismissed():
+    loops = "for (y, 0, h) {\nfor (x, 0, min(extract_element(v, 0), 0)) {\nf[x] = 1\n}\n}"
+    assert not is_dismissed(parse(f"let v = (int32x4)s[ramp(0, 1, 4)]\n{loops}"))
 
 
 @pytest.mark.parametrize(

@@ -7,23 +7,17 @@ from collections.abc import Sequence
 from typing import Self
 
 from halide_ir.bindings import free_variables, unmarked
-from halide_ir.nodes import Allocate, Assert, Block, Expr, For, LetStmt, LoopKind, Node, Stmt, Trait
-from halide_ir.traversal import parts_with_loops
-from simplify.memo import Memo
+from halide_ir.nodes import Allocate, Assert, Block, Expr, For, LetStmt, LoopKind, Stmt
 from simplify.scope import Scope
 from solver.proving.facts import Facts
-from trim_noops.trimming.analysis.survey import buffer_of_bools, buffers_given_numbers, bystanders
-
-_DEVICES_WITH_INT64 = ("", "CUDA", "OpenCL", "Hexagon", "HexagonDma")
-
-
-_loop_counts: Memo[int] = Memo(
-    lambda node, inner: (type(node) is For) + sum(inner), parts_with_loops
+from trim_noops.trimming.analysis.survey import (
+    buffer_of_bools,
+    buffers_given_numbers,
+    bystanders,
+    count_loops,
 )
 
-
-def count_loops(root: Node) -> int:
-    return _loop_counts.of(root) if root.traits & Trait.LOOPS else 0
+_DEVICES_WITH_INT64 = ("", "CUDA", "OpenCL", "Hexagon", "HexagonDma")
 
 
 class Place(Facts):

@@ -12,11 +12,12 @@ from simplify.programs import map_blocks
 from trim_noops.trace import LoopRecord, Trace
 from trim_noops.trimming.analysis.policy import is_worth_a_look
 from trim_noops.trimming.analysis.screening import work_of_loops
+from trim_noops.trimming.analysis.survey import count_loops
 from trim_noops.trimming.assumptions import Assumptions
 from trim_noops.trimming.explaining.recorder import Recorder, TraceRecorder
 from trim_noops.trimming.explaining.suggestions import add_suggestions
 from trim_noops.trimming.options import Options
-from trim_noops.trimming.place import Place, count_loops
+from trim_noops.trimming.place import Place
 from trim_noops.trimming.trimmer import Trimmer
 
 Program = TypeVar("Program", bound=Stmt | Module)

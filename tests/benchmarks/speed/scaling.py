@@ -25,6 +25,7 @@ SMALLER_SIZES = {
         large_programs.chained_lets: 1000,
         large_programs.lets_before_a_loop: 1000,
         shapes.lets_used_in_a_loop: 1000,
+        shapes.lets_in_an_extent: 1000,
     },
     "file size": {shapes.plain_file: 1, shapes.guarded_file: 10},
 }

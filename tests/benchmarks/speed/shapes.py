@@ -24,6 +24,12 @@ def lets_used_in_a_loop(count):
     return f"{lets}for (x, 0, n) {{\nif (x < t{count - 1}) {{\n{stores}}}\n}}"
 
 
+def lets_in_an_extent(count):
+    """Every loop plainly works, which shows only at the far end of the chain."""
+    lets = "".join(f"let t{k + 1} = t{k} + 1\n" for k in range(count))
+    return f"for (y, 0, h) {{\n{lets}for (x, 0, t{count}) {{\nf[x] = 1\n}}\n}}"
+
+
 def _copies(case, count):
     """Of a corpus case, one after another, each with its own variables and buffers."""
     (example,) = [example for example in corpus_cases() if example.name == case]

@@ -12,8 +12,8 @@ from trim_noops.cli.reading import Reader
 from trim_noops.cli.trim.interruption import interruptibly
 from trim_noops.cli.trim.job import Job
 from trim_noops.cli.trim.outputs import Paths, Product, prepare_outputs, save
+from trim_noops.trimming.analysis.survey import count_loops
 from trim_noops.trimming.options import Options
-from trim_noops.trimming.place import count_loops
 from trim_noops.views.progress import progress_bar
 from trim_noops.views.terminal import echo
 

@@ -101,8 +101,6 @@ class Liveness:
     inner_loops: list[InnerLoop] = field(default_factory=list)
     """Outermost first."""
     evaluations: list[Evaluation] = field(default_factory=list)
-    plain_loops: set[For] = field(default_factory=set)
-    """The inner loops whose bodies were seen to work plainly."""
     _loaded_by_lets: set[str] = field(default_factory=set)
     _local_buffers: set[str] = field(default_factory=set)
     _device_depth: int = 0
@@ -195,8 +193,6 @@ class Liveness:
         self._device_depth += (is_offloaded := bool(loop.device) or loop.kind.is_gpu)
         body = yield self._block(loop.body, inner, all_of([path, LT(_ZERO, extent)]))
         self._device_depth -= is_offloaded
-        if body.work is Work.PLAIN:
-            self.plain_loops.add(loop)
         work = min(body.work, Work.UNLESS_LOOPS_ARE_EMPTY) if varies else body.work
         return Live(exists(variable, first, extent, body.condition), work)
 

@@ -17,13 +17,24 @@ from halide_ir.nodes import (
     Node,
     Stmt,
     Store,
+    Trait,
     Variable,
     constant_value,
 )
-from halide_ir.traversal import inner_statements, walk
+from halide_ir.traversal import inner_statements, parts_with_loops, walk
+from simplify.memo import Memo
 from simplify.scope import is_opaque
 
 _BOOL_TYPE_CODE = 65793
+
+
+_loop_counts: Memo[int] = Memo(
+    lambda node, inner: (type(node) is For) + sum(inner), parts_with_loops
+)
+
+
+def count_loops(root: Node) -> int:
+    return _loop_counts.of(root) if root.traits & Trait.LOOPS else 0
 
 
 def bystanders(program: Block, assumed: Iterable[str]) -> set[Stmt]:
