@@ -164,13 +164,20 @@ def _gaps(condition: Expr) -> Iterator[Polynomial]:
 
 @functools.cache
 def _pool() -> Any:
-    """Rows of small values. In every other sample, some are at the ends of int32 instead."""
+    """Rows of values. Half of the samples have only small ones, and a quarter also int32's ends.
+
+    The rest have only corners, since a quotient overflows only where several of those meet.
+    """
     noise = np.frombuffer(random.Random(0).randbytes(4 * _POOL_ROWS * SAMPLES), "<u4")
     noise = noise.astype(np.int64).reshape(_POOL_ROWS, SAMPLES)
     size = np.tile([3, 2, 7, 4, 20, 2, 150, 9], SAMPLES // 8)
     small = noise % (size + size // 2 + 1) - size // 2
     inset = noise % 3 // 2
-    choice = np.where(np.arange(SAMPLES) % 2, noise >> 29, 0)
+    corner = np.array([0, 1, -1, INT32.lowest, INT32.highest])[(noise >> 8) % 5]
+    kind = np.arange(SAMPLES) % 4
+    choice = np.where(kind == 3, noise >> 29, 0)
     return np.select(
-        [choice >= 6, choice == 5], [INT32.highest - inset, INT32.lowest + inset], small
+        [kind == 1, choice >= 6, choice == 5],
+        [corner, INT32.highest - inset, INT32.lowest + inset],
+        small,
     )
