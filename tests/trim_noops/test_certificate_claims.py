@@ -5,6 +5,8 @@ import re
 import pytest
 
 from halide_ir import parse, parse_expr
+from halide_ir.nodes import TRUE
+from simplify.integers.exact import fits
 from solver.lowering import Lowering
 from solver.proving.certificate import Certificate
 from solver.proving.facts import Facts
@@ -41,8 +43,7 @@ def test_claim_is_there_and_holds(text, label):
 
 
 def test_a_bound_that_overflows_int64_is_sat(monkeypatch):
-    fits = Lowering._fits
-    monkeypatch.setattr(Lowering, "_fits", lambda *a: a[2].bits == 64 or fits(*a))
+    monkeypatch.setattr("solver.lowering.fits", lambda *a: TRUE if a[1].bits == 64 else fits(*a))
     text = "for (x, 0, 99) { if (int64(x) + (int64)a < (int64)b) { visit(x) } }"
     assert (f"{BOUND} [linear]", "sat") in answers(text)
 
