@@ -144,7 +144,10 @@ class Lowering:
         return lowered
 
     def _fits(self, term: Expr, of_type: Type) -> bool:
-        return self.facts.proves(fits(term, of_type), nonlinear=True)
+        return self._all_fit([term], of_type)
+
+    def _all_fit(self, terms: Iterable[Expr], of_type: Type) -> bool:
+        return self.facts.proves(all_of(fits(term, of_type) for term in terms), nonlinear=True)
 
     def _narrowed(self, expr: Expr, term: Expr) -> Expr:
         return Cast(INT32, expr) if expr.type is INT64 and self._fits(term, INT32) else expr
@@ -197,7 +200,7 @@ class Lowering:
             atoms = {atom for monomial, _ in order for atom in monomial}
             nodes = walk(sum_of(order, EXACT), lambda node: () if node in atoms else node.children)  # noqa: B023
             steps = [node for node in nodes if node not in atoms][total_fits:]
-            if self.facts.proves(all_of(fits(s, of_type) for s in steps), nonlinear=True):  # type: ignore[arg-type]
+            if self._all_fit(steps, of_type):  # type: ignore[arg-type]
                 return order
         return None
 

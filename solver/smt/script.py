@@ -53,7 +53,7 @@ class Script:
     def _move_to(self, facts: Assumption | None) -> None:
         """Z3 simplifies at each push, so a level starts only where chains are likely to part."""
         shared, new = unshared(facts, self._path)
-        stale = list(itertools.takewhile(lambda level: level.stop > shared, self._levels[::-1]))
+        stale = list(itertools.takewhile(lambda level: level.stop > shared, reversed(self._levels)))
         self.pop(len(stale))
         kept = min(shared, stale[-1].start) if stale else shared
         new[:0] = self._path[kept:shared]
