@@ -108,6 +108,7 @@ def test_positions_tell_equal_statements_apart():
     assert source.lines_of(ir.For) == [1, 8]
     assert source.lines_of(ir.Store) == [2, 9]
     assert source.lines_of(ir.Stmt) == [1, 2, 5, 7, 8, 9]
+    assert source._positions[0][0] is source._positions[4][0] is source.program.stmts[0]
     assert source.program.stmts[1].otherwise.stmts[0].then.stmts[0] is source.program.stmts[0]
 
 
