@@ -37,6 +37,8 @@ def merges(a, b, equivalence):
         ("((float32)u + 1.0f) + 2.0f", "(float32)u + (1.0f + 2.0f)", 3),
         ("(float32)u + (float32)u", "(float32)u*2.0f", 3),
         ("min((float32)u, 0.0f)", "min(0.0f, (float32)u)", 3),
+        ("saturating_add(x, y)", "saturating_add(y, x)", 1),
+        ("saturating_add(saturating_add(x, y), 1)", "saturating_add(x, saturating_add(y, 1))", 3),
         ("int8(x)", "uint8(x)", 3),
         ("(int8(x) - int8(x)) + (int8)1", "(x - x) + 1", 3),
     ],
