@@ -1,8 +1,9 @@
 """Compiled code means what the interpreter means.
 
-To run these under the sanitizers:
+To run these under the sanitizers, which are kept out of gcc itself because they slow it badly:
 
-    CC="gcc -fsanitize=address,undefined -fno-sanitize-recover=all" ASAN_OPTIONS=detect_leaks=0 \
+    CC="env -u LD_PRELOAD gcc -fsanitize=address,undefined -fno-sanitize-recover=all" \
+    ASAN_OPTIONS=detect_leaks=0 \
     LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" pytest ...
 """
 
