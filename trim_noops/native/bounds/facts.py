@@ -12,6 +12,7 @@ from trim_noops.native.bounds.linear import Atom, Linear, Op
 
 _MAX_STEPS = 1000
 _MAX_NESTING = 50
+_FEW = 16
 _SMALL = 256
 """Data may be expected to reach the ends of a range up to this. Of a wider one, it seldom does."""
 
@@ -24,36 +25,38 @@ class Fact(NamedTuple):
 
 
 def clash(facts: Iterable[Fact]) -> bool:
-    """Whether they leave one sum no value. False is always safe."""
-    least: dict[Linear, int] = {}
-    excluded = []
-    for value, nonzero in facts:
-        total = value - value.constant
-        if nonzero:
-            excluded.append((total, -value.constant))
-        else:
-            least[total] = max(least.get(total, -value.constant), -value.constant)
-    ranges = {total: (low, -least[-total]) for total, low in least.items() if -total in least}
-    points = [(total, low) for total, (low, high) in ranges.items() if low == high]
-    return (
-        any(low > high for low, high in ranges.values())
-        or any(point in points for point in excluded)
-        or _residues_clash(points)
-    )
-
-
-def _residues_clash(points: Iterable[tuple[Linear, int]]) -> bool:
-    """Whether two of these values are remainders of one number that cannot both be."""
-    residues = [
-        (atom.operands[0], atom.operands[1].constant, value)
-        for total, value in points
+    """Whether they leave a sum no value, or no remainder. False is always safe."""
+    choices = _few_values(facts)
+    # Each gives a number, a modulus, and the number's residues. Modulo 0 it is itself.
+    residues = [(total, 0, values) for total, values in choices.items()] + [
+        (atom.operands[0], atom.operands[1].constant, values)
+        for total, values in choices.items()
         for atom, _ in total.terms
         if total == linear.of(atom) and atom.op is Op.MOD and not atom.operands[1].terms
     ]
-    return any(
-        a == b and m > 0 and n > 0 and (r - s) % math.gcd(m, n)
-        for (a, m, r), (b, n, s) in itertools.combinations(residues, 2)
+    return not all(choices.values()) or any(
+        a == b and all((r - s) % math.gcd(m, n) for r in first for s in second)
+        for (a, m, first), (b, n, second) in itertools.combinations(residues, 2)
     )
+
+
+def _few_values(facts: Iterable[Fact]) -> dict[Linear, list[int]]:
+    """The values that each sum may have, if they are few."""
+    least: dict[Linear, int] = {}
+    excluded = set()
+    for value, nonzero in facts:
+        total = value - value.constant
+        for signed in (total, -total):
+            least.setdefault(signed, signed.low)
+        if nonzero:
+            excluded |= {(total, -value.constant), (-total, value.constant)}
+        else:
+            least[total] = max(least[total], -value.constant)
+    return {
+        total: [each for each in range(low, 1 - least[-total]) if (total, each) not in excluded]
+        for total, low in least.items()
+        if -least[-total] - low < _FEW
+    }
 
 
 class Facts:

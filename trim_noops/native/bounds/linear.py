@@ -113,7 +113,8 @@ def _greatest(a: Linear, b: Linear) -> Linear:
     gap = a - b
     if gap.high <= 0 or gap.low >= 0:
         return b if gap.high <= 0 else a
-    return _operation(Op.MAX, (a, b), max(a.low, b.low), max(a.high, b.high))
+    mean = (a + b).low // 2  # This shows that an absolute value is not negative.
+    return _operation(Op.MAX, (a, b), max(a.low, b.low, mean), max(a.high, b.high))
 
 
 def minimum(*values: Linear) -> Linear:

@@ -88,6 +88,9 @@ class Operators:
         if to.is_bool:
             return self.opaque(to, f"(bool)({self.cast(UInt(8), a).text} & 1)")
         result = self.opaque(to, f"({c_type(to)}){a.within(Binding.UNARY)}")
+        if to.is_integer and a.type.is_integer:
+            source = a.narrowest if to.bits > a.type.bits else a.cast_from or a.type
+            result = result._replace(cast_from=source if source.bits < to.bits else None)
         if to is INT64 and a.type is INT32:
             return result._replace(form=a.form, narrow=a)
         if to.is_integer and a.form is not None:
@@ -148,21 +151,19 @@ class Operators:
         if a.form is None:
             return result
         lesser, greater = (a, b) if symbol[0] == "<" else (b, a)
-        gap = greater.exact - lesser.exact
+        margin = int(symbol in ("<", ">"))
+        gap = greater.exact - lesser.exact - margin
+        low = max(gap.low, greater.limits[0] - lesser.limits[1] - margin)
+        high = min(gap.high, greater.limits[1] - lesser.limits[0] - margin)
         if symbol in ("==", "!="):
-            if not gap.terms or gap.low > 0 or gap.high < 0:
-                return integer(BOOL, (gap == Linear(0)) == (symbol == "=="))
+            if low > 0 or high < 0 or low == high or a.skips(b.constant) or b.skips(a.constant):
+                return integer(BOOL, (low == high == 0) == (symbol == "=="))
             equal, unequal = (Fact(gap), Fact(-gap)), (Fact(gap, nonzero=True),)
             if symbol == "!=":
                 return result._replace(if_true=unequal, if_false=equal)
             return result._replace(if_true=equal, if_false=unequal)
-        gap -= len(symbol) == 1
-        if gap.low >= 0 or gap.high < 0:
-            return integer(BOOL, gap.low >= 0)
-        # A form may be looser than its type, and gcc warns of what the type decides.
-        below, above = (greater, lesser) if len(symbol) == 1 else (lesser, greater)
-        if below.constant == a.type.lowest or above.constant == a.type.highest:
-            return integer(BOOL, len(symbol) == 2)
+        if low >= 0 or high < 0:
+            return integer(BOOL, low >= 0)
         return result._replace(if_true=(Fact(gap),), if_false=(Fact(-gap - 1),))
 
     def _logical(self, symbol: str, a: Value, b: Value) -> Value:

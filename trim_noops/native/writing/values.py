@@ -55,6 +55,8 @@ class Value(NamedTuple):
     describes: Memory | None = None
     narrow: Value | None = None
     """An int32 that this int64 equals. Beside another int64, C needs no cast for it."""
+    cast_from: Type | None = None
+    """This integer is a cast of some value of that type. gcc warns of tests that this decides."""
 
     def within(self, loosest: Binding) -> str:
         """The text, as the operand of an operator that takes nothing looser."""
@@ -64,6 +66,23 @@ class Value(NamedTuple):
     def exact(self) -> Linear:
         assert self.form is not None, self.type
         return self.form
+
+    @property
+    def narrowest(self) -> Type:
+        """A type that holds this integer, which its form may not show."""
+        source = self.cast_from or self.type
+        is_kept = self.type.holds(source.lowest) and self.type.holds(source.highest)
+        return source if is_kept else self.type
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        low, high = self.exact.low, self.exact.high
+        return max(low, self.narrowest.lowest), min(high, self.narrowest.highest)
+
+    def skips(self, number: int | None) -> bool:
+        """Whether a cast keeps it from being this number: no int8 becomes the uint32 128."""
+        source = self.cast_from or self.type
+        return number is not None and self.type.wrap(source.wrap(number)) != number
 
     @property
     def constant(self) -> int | None:
