@@ -187,3 +187,21 @@ def test_arrays_that_just_suffice_need_no_tests_inside_the_loops(nest):
             a, k, o = np.ones((3, n, n), np.float32)
             kernel(a=a, k=k, o=o, n=n)
         assert kernel.tested_calls == 0
+
+
+@pytest.mark.parametrize(
+    ("rows", "row", "is_unrolled"),
+    [
+        ("9", "for (j, 0, i + 1)", True),
+        ("9", "let w = 9 - i\nfor (j, x0, w)", True),
+        ("9", "for (j, i, 4)", False),
+        ("9", "for (j, 0, i + n)", False),
+        ("9", "let w = widths[i]\nfor (j, 0, w)", False),
+        ("9", "parallel (j, 0, i + 1)", False),
+        ("33", "for (j, 0, i + 1)", False),
+        ("n", "for (j, 0, i + 1)", False),
+    ],
+)
+def test_a_short_loop_is_unrolled_if_that_gives_its_rows_constant_extents(rows, row, is_unrolled):
+    program = parse(f"for (i, 0, {rows}) {{\n{row} {{ y[j] = y[j] + x[i] }}\n}}")
+    assert ("#pragma GCC unroll" in to_c(program)) == is_unrolled

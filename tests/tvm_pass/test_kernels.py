@@ -168,3 +168,16 @@ def test_a_vector_with_no_guard_is_not_strided():
 
     assert "lane" in loops_cut(main, exact=True)
     assert "lane" not in loops_cut(main)
+
+
+def test_the_rows_of_a_disc_are_unrolled_once_they_are_cut():
+    @T.prim_func
+    def main(x: T.Buffer((48, 48)), y: T.Buffer((32, 32))):
+        T.func_attr({"tirx.noalias": True})
+        for i, j, di, dj in T.grid(32, 32, 13, 13):
+            if (di - 6) * (di - 6) + (dj - 6) * (dj - 6) <= 36:
+                y[i, j] = y[i, j] + x[i + di, j + dj]
+
+    text = assert_same_results(main, kernels.inputs_for(main)).script()
+    assert "for di in T.unroll(13)" in text
+    assert "if " not in text

@@ -65,6 +65,7 @@ from trim_noops.tvm_pass.vocabulary import (
     plain_buffer,
     scope_of,
 )
+from trim_noops.windows import is_ragged_window
 
 Names = ChainMap[str, Any]
 """What each name in scope is in TVM."""
@@ -167,7 +168,7 @@ class Writer:
         is_odd = int(constant_value(loop.extent) or 0).bit_count() != 1
         if loop.kind is LoopKind.VECTORIZED and is_on_device and is_odd:
             return LoopKind.UNROLLED
-        return loop.kind
+        return LoopKind.UNROLLED if not is_on_device and is_ragged_window(loop) else loop.kind
 
     def _launch(
         self, loop: For, var: ir.Var, first: ir.Expr, extent: ir.Expr, body: tirx.Stmt, names: Names

@@ -40,6 +40,7 @@ from trim_noops.native.writing.operators import integer
 from trim_noops.native.writing.preconditions import write_test
 from trim_noops.native.writing.syntax import c_type, cell_type
 from trim_noops.native.writing.values import Binding, Memory, Value
+from trim_noops.windows import is_ragged_window
 
 _MAX_UNROLLED = 64
 _MAX_STACK = 1024
@@ -157,6 +158,7 @@ class Statements:
         function, code, of = self._function, self._code, loop.min.type
         name, parallel = unmarked(loop.name), loop.kind is LoopKind.PARALLEL
         count = (stop.exact - first.exact).high
+        is_unrolled = loop.kind is LoopKind.UNROLLED or is_ragged_window(loop)
         counting = self._prover.counting(first.exact, stop.exact, of)
         with code.apart() as body, function.scope(), counting as form:
             counter = code.identifier(f"{name}_step" if offset else name)
@@ -175,7 +177,7 @@ class Statements:
             code.add("#pragma omp parallel for schedule(guided)")
         elif loop.kind is LoopKind.VECTORIZED:  # gcc would unroll a short loop before it tried.
             code.add("#pragma GCC unroll 1")
-        elif loop.kind is LoopKind.UNROLLED and 0 < count <= _MAX_UNROLLED:
+        elif is_unrolled and 0 < count <= _MAX_UNROLLED:
             code.add(f"#pragma GCC unroll {count}")
         head = f"for ({c_type(of)} {counter} = {first.text}; {counter} < {stop.text}; {counter}++)"
         code.place(head, body, counter)
