@@ -35,8 +35,8 @@ def trimmed(module):
 
 
 def least_seconds(actions, rounds=_LEAST_ROUNDS):
-    spent = [[] for _ in actions]
-    while len(spent[0]) < rounds or sum(map(sum, spent)) < _LEAST_SECONDS:
+    spent, until = [[] for _ in actions], time.process_time() + _LEAST_SECONDS
+    while len(spent[0]) < rounds or time.process_time() < until:
         for action, times in zip(actions, spent, strict=True):
             times.append(timed(action)[1])
     # Among thousands of readings of a virtual machine's clock, a few are too short.
