@@ -128,6 +128,9 @@ def test_taps_keep_their_stride_where_the_outputs_would_lose_their_vectors():
         ((56, 56), 1, True),
         ((64, 64), 1, False),  # It runs as four masked vectors.
         ((64, 64), 2, True),
+        ((33, 33), 1, False),  # Its one scalar step would become nine.
+        ((129,), 1, False),  # Its masks become constants.
+        ((784,), 1, True),
         ((20, 20, 20), 2, False),  # Its interior would gather.
         ((8, 16, 64), 1, False),  # Its taps would branch on the lane.
     ],

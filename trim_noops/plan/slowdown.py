@@ -22,6 +22,10 @@ _SHORT_ROW = 8
 _SHORT_NEST = 64
 _WHOLE_VECTORS = (16, 24, 32, 64, 128)
 """Extents that LLVM runs as a few masked vectors. A split would leave scalar ends."""
+_FEW_VECTORS = 72
+_FEW_TAPS = 9
+_UNROLLED_SWEEP = 1000
+"""The most copies of a body in a loop whose vectors LLVM unrolls."""
 _LIBRARY = ("exp", "log", "pow", "sin", "cos", "tan")
 
 
@@ -77,7 +81,7 @@ def slowdown_of_split(plan: Plan, summary: Summary) -> Slowdown:
         return Slowdown()
     if _is_unrolled_on_request(summary):
         return _LOST_UNROLLING  # Its cells would have stayed in registers.
-    own, nest, _ = _copies(summary, max(_WHOLE_VECTORS))
+    own, nest, _ = _copies(summary, _UNROLLED_SWEEP)
     lane = summary.domain.variable.to_expr()
     if not (nest < own * _SHORT_NEST and _stores_step_with(lane, summary)):
         outer = _lane_around(summary)
@@ -85,14 +89,22 @@ def slowdown_of_split(plan: Plan, summary: Summary) -> Slowdown:
     elif _loads_stride(lane, summary):
         is_lost = own <= _SHORT_LOOP  # With no guard to stop it, LLVM gives this slow gathers.
     else:
-        is_lost = own in _WHOLE_VECTORS and _breaks_masked_vectors(plan, summary)
+        is_lost = _runs_well_masked(plan, own, nest) and _breaks_masked_vectors(plan, summary)
     return _LOST_UNROLLING if is_lost else Slowdown()
+
+
+def _runs_well_masked(plan: Plan, own: float, nest: float) -> bool:
+    """It does if it has next to no scalar end, or if unrolling makes constants of its masks."""
+    is_light = own <= _FEW_VECTORS and nest <= own * _FEW_TAPS
+    if own in _WHOLE_VECTORS or (is_light and own % _SHORT_ROW == 1):
+        return True
+    return nest <= _UNROLLED_SWEEP and all(each.range.guard is TRUE for each in plan.regions)
 
 
 def _breaks_masked_vectors(plan: Plan, summary: Summary) -> bool:
     """A clamp makes no mask, and a split between whole vectors breaks none."""
     guards = [guard for guard in summary.body().guards if guard.test in plan.decides]
-    counts = [(each.range.last + 1 - each.range.first).value or 1 for each in plan.regions]
+    counts = [_count(each.range) or 1 for each in plan.regions]
     extent = (summary.domain.last + 1 - summary.domain.first).value
     is_between_vectors = all(count != extent and count % _SHORT_ROW == 0 for count in counts)
     return not is_between_vectors and all(guard.strict is guard.test for guard in guards)
@@ -195,7 +207,7 @@ def _loses_unrolling(range_: Range, summary: Summary) -> bool:
     own, nest, around = _copies(summary, _SHORT_LOOP)
     # A row of a large window is unrolled only if it is very short.
     is_long_row = own > _SHORT_ROW and _SHORT_NEST < own * around[0] < math.inf
-    has_fixed_ends = (range_.last - range_.first).value is not None
+    has_fixed_ends = _count(range_) is not None
     is_steady = has_fixed_ends and (range_.phase is None or range_.phase.is_constant)
     if not is_steady and _is_unrolled_on_request(summary):
         return True
@@ -205,8 +217,12 @@ def _loses_unrolling(range_: Range, summary: Summary) -> bool:
     return is_lost and nest <= _SHORT_NEST
 
 
+def _count(range_: Range) -> int | None:
+    return (range_.last + 1 - range_.first).value
+
+
 def _has_constant_count(range_: Range) -> bool:
-    length, phase = (range_.last + 1 - range_.first).value, range_.phase
+    length, phase = _count(range_), range_.phase
     if length is None or phase is None:
         return length is not None
     period = phase.is_constant and phase.modulus.value
