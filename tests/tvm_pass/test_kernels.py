@@ -184,3 +184,21 @@ def test_the_rows_of_a_disc_are_unrolled_once_they_are_cut():
     text = assert_same_results(main, kernels.inputs_for(main)).script()
     assert "for di in T.unroll(13)" in text
     assert "if " not in text
+
+
+@pytest.mark.parametrize(("taps", "is_split"), [(2, False), (3, True)])
+def test_a_convolution_of_two_taps_keeps_its_guards(taps, is_split):
+    def convolved(x, w):
+        return relax.op.nn.conv2d(x, w, padding=1)
+
+    func = with_inlined(operator(convolved, (1, 32, 32, 32), (4, 32, taps, taps)), "pad_temp")
+    assert ("split" in [loop.outcome for loop in records_of(func)]) == is_split
+
+
+@pytest.mark.parametrize(("side", "is_split"), [(16, False), (40, True), (57, False)])
+def test_a_clamped_divisor_is_split_off_unless_the_ends_outweigh_it(side, is_split):
+    def pooled(x):
+        return relax.op.nn.avg_pool2d(x, (3, 3), padding=1)
+
+    *_, divided = records_of(operator(pooled, (1, 8, side, side)))
+    assert (divided.outcome == "split") == is_split

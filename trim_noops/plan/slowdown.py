@@ -8,7 +8,7 @@ import operator
 from typing import NamedTuple
 
 from halide_ir.bindings import free_variables
-from halide_ir.nodes import TRUE, Call, Expr, Load, LoopKind, Store, Trait
+from halide_ir.nodes import TRUE, Call, Expr, Load, LoopKind, Store, Trait, constant_value
 from halide_ir.traversal import walk
 from simplify.integers.polynomial import Polynomial
 from solver.ranges.ordering import Range
@@ -22,7 +22,8 @@ _SHORT_ROW = 8
 _SHORT_NEST = 64
 _WHOLE_VECTORS = (16, 24, 32, 64, 128)
 """Extents that LLVM runs as a few masked vectors. A split would leave scalar ends."""
-_FEW_VECTORS = 72
+_FEW_VECTORS = (9, 16, 17, 25, 33, 41, 49, 57, 65)
+"""Extents at which those ends outweigh the guards or clamps of a few taps."""
 _FEW_TAPS = 9
 _UNROLLED_SWEEP = 1000
 """The most copies of a body in a loop whose vectors LLVM unrolls."""
@@ -83,22 +84,36 @@ def slowdown_of_split(plan: Plan, summary: Summary) -> Slowdown:
         return _LOST_UNROLLING  # Its cells would have stayed in registers.
     own, nest, _ = _copies(summary, _UNROLLED_SWEEP)
     lane = summary.domain.variable.to_expr()
-    if not (nest < own * _SHORT_NEST and _stores_step_with(lane, summary)):
+    is_light = nest <= own * _FEW_TAPS
+    if not is_light and _taps_along(lane, summary) == 2:
+        is_lost = True  # Its guards cost little, and LLVM does worse with the channels unrolled.
+    elif not (nest < own * _SHORT_NEST and _stores_step_with(lane, summary)):
         outer = _lane_around(summary)
         is_lost = outer is not None and _varies_with(outer, plan.fast_path, summary)
     elif _loads_stride(lane, summary):
         is_lost = own <= _SHORT_LOOP  # With no guard to stop it, LLVM gives this slow gathers.
     else:
-        is_lost = _runs_well_masked(plan, own, nest) and _breaks_masked_vectors(plan, summary)
+        is_lost = (is_light and own in _FEW_VECTORS) or (
+            _runs_well_masked(plan, own, nest) and _breaks_masked_vectors(plan, summary)
+        )
     return _LOST_UNROLLING if is_lost else Slowdown()
 
 
+def _taps_along(lane: Expr, summary: Summary) -> float:
+    """The most iterations of an inner loop that shares a guard with the lane."""
+    extents = (
+        constant_value(loop.extent) or math.inf
+        for guard in summary.body().guards
+        for loop in guard.loops
+        if free_variables(lane) | {loop.variable.name} <= free_variables(guard.test)
+    )
+    return max(extents, default=0)
+
+
 def _runs_well_masked(plan: Plan, own: float, nest: float) -> bool:
-    """It does if it has next to no scalar end, or if unrolling makes constants of its masks."""
-    is_light = own <= _FEW_VECTORS and nest <= own * _FEW_TAPS
-    if own in _WHOLE_VECTORS or (is_light and own % _SHORT_ROW == 1):
-        return True
-    return nest <= _UNROLLED_SWEEP and all(each.range.guard is TRUE for each in plan.regions)
+    """It does as whole vectors, or if unrolling makes constants of its masks."""
+    is_lane_alone = all(each.range.guard is TRUE for each in plan.regions)
+    return own in _WHOLE_VECTORS or (is_lane_alone and nest <= _UNROLLED_SWEEP)
 
 
 def _breaks_masked_vectors(plan: Plan, summary: Summary) -> bool:
