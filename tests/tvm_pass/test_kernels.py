@@ -202,3 +202,16 @@ def test_a_clamped_divisor_is_split_off_unless_the_ends_outweigh_it(side, is_spl
 
     *_, divided = records_of(operator(pooled, (1, 8, side, side)))
     assert (divided.outcome == "split") == is_split
+
+
+def test_a_partial_tile_of_two_rows_is_split_off():
+    @T.prim_func
+    def main(A: T.Buffer((255, 64)), B: T.Buffer((64, 16)), out: T.Buffer((255, 16))):
+        T.func_attr({"tirx.noalias": True})
+        for tile, k in T.grid(128, 64):
+            for row in T.unroll(2):
+                for j in T.vectorized(16):
+                    if tile * 2 + row < 255:
+                        out[tile * 2 + row, j] += A[tile * 2 + row, k] * B[k, j]
+
+    assert records_of(main)[0].outcome == "split"

@@ -84,10 +84,10 @@ def slowdown_of_split(plan: Plan, summary: Summary) -> Slowdown:
         return _LOST_UNROLLING  # Its cells would have stayed in registers.
     own, nest, _ = _copies(summary, _UNROLLED_SWEEP)
     lane = summary.domain.variable.to_expr()
-    is_light = nest <= own * _FEW_TAPS
-    if not is_light and _taps_along(lane, summary) == 2:
+    is_light, is_dense = nest <= own * _FEW_TAPS, _stores_step_with(lane, summary)
+    if is_dense and not is_light and _taps_along(lane, summary) == 2:
         is_lost = True  # Its guards cost little, and LLVM does worse with the channels unrolled.
-    elif not (nest < own * _SHORT_NEST and _stores_step_with(lane, summary)):
+    elif not (is_dense and nest < own * _SHORT_NEST):
         outer = _lane_around(summary)
         is_lost = outer is not None and _varies_with(outer, plan.fast_path, summary)
     elif _loads_stride(lane, summary):
