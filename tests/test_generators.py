@@ -32,7 +32,7 @@ from tests.support.generated.stages import staged_programs
 
 @pytest.fixture(scope="module")
 def drawn():
-    return {"stages": sample(staged_programs, 24), "borders": sample(bordered_nests, 60)}
+    return {"stages": sample(staged_programs, 60), "borders": sample(bordered_nests, 60)}
 
 
 each_kind = pytest.mark.parametrize("kind", ["stages", "borders"])
