@@ -45,6 +45,11 @@ class Range:
         return all_of([self.guard, at_most(self.first, x), at_most(x, self.last), in_phase])
 
     @property
+    def extent(self) -> Polynomial:
+        """Leaves out the phase and the guard, and is not clamped at 0."""
+        return self.last + 1 - self.first
+
+    @property
     def is_occupied(self) -> Expr:
         """Whether it has room for a value. The phase is left out."""
         return all_of([self.guard, at_most(self.first, self.last)])

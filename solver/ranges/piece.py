@@ -27,6 +27,10 @@ class Domain(NamedTuple):
     last: Polynomial
 
     @property
+    def extent(self) -> Polynomial:
+        return self.last + 1 - self.first
+
+    @property
     def membership(self) -> Expr:
         return all_of([at_most(self.first, self.variable), at_most(self.variable, self.last)])
 

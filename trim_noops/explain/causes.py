@@ -222,7 +222,7 @@ def _of_inner_test(part: Unsolved) -> Cause:
 def _of_inner_range(outer: Domain, inner: For, range_: Range) -> Cause | None:
     """The cause, if the range moves with the outer variable and may be empty unforeseen."""
     variable, name = free_variables(outer.variable.to_expr()), unmarked(inner.name)
-    length = range_.last - range_.first + 1
+    length = range_.extent
     if phase := range_.phase:
         has_room = (length.value or 0) >= (phase.modulus.value or 1 << 64)
         if not has_room and variable & free_variables(phase.offset.to_expr()):

@@ -69,7 +69,7 @@ def _cuts(summary: Summary, costs: Callable[[], Costs]) -> Iterator[Plan]:
 def _with_old_ends(plan: Plan, summary: Summary) -> Iterator[Plan]:
     """A short loop that takes only the stride of a cut can keep a constant extent."""
     whole = Range(summary.domain.first, summary.domain.last)
-    if len(plan.regions) == 1 and (whole.last - whole.first).value is not None:
+    if len(plan.regions) == 1 and whole.extent.value is not None:
         cut = plan.regions[0].range
         for guard in dict.fromkeys([cut.guard, TRUE]) if cut.phase else ():
             if cut != (strided := replace(whole, phase=cut.phase, guard=guard)):
@@ -103,4 +103,4 @@ def _partitions(base: Plan, summary: Summary, costs: Callable[[], Costs]) -> Ite
 
 
 def _has_constant_extents(plan: Plan) -> bool:
-    return all((each.range.last - each.range.first).value is not None for each in plan.regions)
+    return all(each.range.extent.value is not None for each in plan.regions)

@@ -48,8 +48,7 @@ class Costs:
         from trim_noops.plan.samples import Samples  # It imports NumPy.
 
         self._summary, self.samples = summary, Samples(summary)
-        domain = summary.domain
-        self._trips = self.samples.count((domain.last + 1 - domain.first).to_expr())
+        self._trips = self.samples.count(summary.domain.extent.to_expr())
         for guard in summary.body().guards:
             for lanes in guard.loops[len(guard.site.levels) :]:
                 self.samples.draw(exact(lanes.variable), lanes.first, lanes.extent)

@@ -119,8 +119,8 @@ def _runs_well_masked(plan: Plan, own: float, nest: float) -> bool:
 def _breaks_masked_vectors(plan: Plan, summary: Summary) -> bool:
     """A clamp makes no mask, and a split between whole vectors breaks none."""
     guards = [guard for guard in summary.body().guards if guard.test in plan.decides]
-    counts = [_count(each.range) or 1 for each in plan.regions]
-    extent = (summary.domain.last + 1 - summary.domain.first).value
+    counts = [each.range.extent.value or 1 for each in plan.regions]
+    extent = summary.domain.extent.value
     is_between_vectors = all(count != extent and count % _SHORT_ROW == 0 for count in counts)
     return not is_between_vectors and all(guard.strict is guard.test for guard in guards)
 
@@ -222,7 +222,7 @@ def _loses_unrolling(range_: Range, summary: Summary) -> bool:
     own, nest, around = _copies(summary, _SHORT_LOOP)
     # A row of a large window is unrolled only if it is very short.
     is_long_row = own > _SHORT_ROW and _SHORT_NEST < own * around[0] < math.inf
-    has_fixed_ends = _count(range_) is not None
+    has_fixed_ends = range_.extent.value is not None
     is_steady = has_fixed_ends and (range_.phase is None or range_.phase.is_constant)
     if not is_steady and _is_unrolled_on_request(summary):
         return True
@@ -232,12 +232,8 @@ def _loses_unrolling(range_: Range, summary: Summary) -> bool:
     return is_lost and nest <= _SHORT_NEST
 
 
-def _count(range_: Range) -> int | None:
-    return (range_.last + 1 - range_.first).value
-
-
 def _has_constant_count(range_: Range) -> bool:
-    length, phase = _count(range_), range_.phase
+    length, phase = range_.extent.value, range_.phase
     if length is None or phase is None:
         return length is not None
     period = phase.is_constant and phase.modulus.value
@@ -256,5 +252,5 @@ def _copies(summary: Summary, longest: int) -> _Copies:
         for site in summary.body().sites
     ]
     own = count(context.term(summary.loop.extent))
-    around = [count((at.last + 1 - at.first).to_expr()) for _, at in reversed(context.loops)]
+    around = [count(at.extent.to_expr()) for _, at in reversed(context.loops)]
     return _Copies(own, own * max(map(math.prod, inner), default=1), around)

@@ -46,7 +46,7 @@ def can_count(start: Polynomial, count: Polynomial, cursor: Cursor) -> bool:
     claims = [fit(count), at_most(lowest, stop), at_most(stop - 1, highest)]
     if draft.context.target.has_inclusive_ends:
         # The text has only the last value. A node works out an extent, as the old loop's did.
-        old = domain.last - domain.first + 1
+        old = domain.extent
         claims = [fit(stop - 1), implies(fit(old), fit(count - 1, count))]
     return cursor.facts.proves(all_of(claims), nonlinear=True)
 

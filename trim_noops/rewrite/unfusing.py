@@ -45,7 +45,7 @@ def _nest(chunks: Chunks, run: Run, cursor: Cursor) -> list[Stmt]:
 
     def bounds(range_: Range, place: Cursor) -> tuple[Polynomial, Polynomial]:
         range_ = tightened(range_, place.facts)
-        count = range_.last + 1 - range_.first
+        count = range_.extent
         for form in (count, greatest(count, ZERO)):
             if can_count(range_.first, form, place):
                 return range_.first, form
